@@ -1,0 +1,50 @@
+"""JSON values that know where they are, for loaders whose every complaint names the place."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from memrepro.core.errors import InputError
+from memrepro.core.textfiles import well_formed
+
+
+class Field:
+    """A value, its file and its place in it. `doc` is the page that describes the format."""
+
+    def __init__(self, value: Any, file: Path | str, place: str = "", *, doc: str) -> None:
+        self.value, self.file, self.place, self.doc = value, file, place, doc
+
+    def error(self, cause: str, remedy: str = "") -> InputError:
+        remedy = remedy or f"Compare the file with {self.doc}."
+        return InputError(cause, file=self.file, place=self.place, remedy=remedy)
+
+    def __getitem__(self, key: str) -> "Field":
+        return Field(self.table().get(key), self.file, f"{self.place}.{key}".lstrip("."), doc=self.doc)
+
+    def __iter__(self) -> Iterator["Field"]:
+        if not isinstance(self.value, list):
+            raise self._expected("a list")
+        return (
+            Field(value, self.file, f"{self.place}[{n}]", doc=self.doc) for n, value in enumerate(self.value)
+        )
+
+    def table(self) -> dict[str, Any]:
+        if not isinstance(self.value, dict):
+            raise self._expected("an object")
+        return self.value
+
+    def text(self, default: str | None = None) -> str:
+        if self.value is None and default is not None:
+            return default
+        if isinstance(self.value, bool) or not isinstance(self.value, str | int | float):
+            raise self._expected("text")
+        whole = isinstance(self.value, float) and self.value.is_integer()
+        return well_formed(str(int(self.value) if whole else self.value))
+
+    def words(self) -> str:
+        if not (text := self.text().strip()):
+            raise self.error("is blank")
+        return text
+
+    def _expected(self, kind: str) -> InputError:
+        return self.error("is missing" if self.value is None else f"must be {kind}")
