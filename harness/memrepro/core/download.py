@@ -1,5 +1,6 @@
 """Other people's files: fetched by pinned URL, checked, and kept in the cache under their hash."""
 
+import hashlib
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -22,6 +23,18 @@ class Pinned:
     sha256: str
     size: int | None = None
 
+    def checksum_of(self, file: Path) -> str:
+        return file_digest(file)
+
+
+class GitBlob(Pinned):
+    """A file of which only its repository's tree is known: Git's object id stands in for the sha256."""
+
+    def checksum_of(self, file: Path) -> str:
+        header = b"blob %d\0" % file.stat().st_size
+        with file.open("rb") as stream:
+            return hashlib.file_digest(stream, lambda: hashlib.sha1(header)).hexdigest()
+
 
 def cached(pinned: Pinned) -> Path | None:
     """The cache's copy, if it is intact. It is hashed again only if its size or time has changed."""
@@ -30,7 +43,7 @@ def cached(pinned: Pinned) -> Path | None:
         with suppress(FileNotFoundError):
             if _stamp_file(path).read_bytes() == _stamp(path):
                 return path
-        if file_digest(path) != pinned.sha256:
+        if pinned.checksum_of(path) != pinned.sha256:
             return None
     except OSError:
         return None
@@ -98,7 +111,7 @@ def _store(pinned: Pinned, chunks: Iterable[bytes], source: Path | str) -> Path:
                 file.write(chunk)
                 if pinned.size is not None and file.tell() > pinned.size:
                     raise _mismatch(pinned, source, f"more than {pinned.size:,} bytes")
-        if (found := file_digest(partial)) != pinned.sha256:
+        if (found := pinned.checksum_of(partial)) != pinned.sha256:
             raise _mismatch(pinned, source, found)
         path.parent.mkdir(exist_ok=True)
         partial.replace(path)
@@ -109,8 +122,9 @@ def _store(pinned: Pinned, chunks: Iterable[bytes], source: Path | str) -> Path:
 
 
 def _mismatch(pinned: Pinned, source: Path | str, found: str) -> InputError:
+    kind = "Git object" if isinstance(pinned, GitBlob) else "sha256"
     return InputError(
-        f"wrong checksum: expected sha256 {pinned.sha256}, got {found}",
+        f"wrong checksum: expected {kind} {pinned.sha256}, got {found}",
         file=source,
         remedy="Nothing was kept. Get an unchanged copy; a proxy or a login page may have replaced it.",
     )

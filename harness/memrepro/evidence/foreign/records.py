@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from memrepro.core.errors import InputError
+from memrepro.core.tables import files_in
 from memrepro.core.textfiles import well_formed
-from memrepro.evidence.foreign.documents import files_in, read_document
+from memrepro.evidence.foreign.documents import read_document
 from memrepro.evidence.foreign.vocabulary import PREDICTION_PREFIX, is_named, rank
 
 # A record's values by dotted path. What surrounds it is there too: "@file", the enclosing keys as "@1",

@@ -1,0 +1,75 @@
+"""A dataset's records, from CSV, JSON Lines or a JSON list, under the column names that its loader knows."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+
+from memrepro.benchmarks.fields import Field
+from memrepro.core.errors import InputError
+from memrepro.core.tables import csv_rows, is_json, json_values, read_table_text
+
+_REPEAT_MARK = re.compile(r" \([0-9]+\)$")
+_MISSPELLING = 0.85  # difflib's ratio: "evidance" is taken for a slip, and "answer_id" is not
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A format. Names match whatever their case, spaces or hyphens, and other columns are ignored."""
+
+    required: Sequence[str]
+    optional: Sequence[str]
+    doc: str
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.required, *self.optional]
+
+    def read(self, path: Path) -> list[Field]:
+        text = read_table_text(path)
+        records = self._json(text, path) if is_json(text, path) else self._csv(text, path)
+        if not records:
+            raise Field(None, path, doc=self.doc).error("holds no records")
+        self._check_names(dict.fromkeys(name for record in records for name in record.table()), path)
+        return [self._renamed(record) for record in records]
+
+    def _json(self, text: str, path: Path) -> list[Field]:
+        values = list(json_values(text, path))
+        if len(values) == 1 and isinstance(values[0][1], list):
+            return list(Field(values[0][1], path, doc=self.doc))
+        return [Field(value, path, f"line {line}", doc=self.doc) for line, value in values]
+
+    def _csv(self, text: str, path: Path) -> list[Field]:
+        known = set(map(_plain, self.columns))
+        rows = csv_rows(text, path, lambda cells: len(known.intersection(map(_plain, cells))) > 1)
+        if rows is None:
+            names = ", ".join(self.required or self.optional)
+            raise Field(None, path, doc=self.doc).error(f"no line names the columns ({names})")
+        return [Field(row, path, f"line {line}", doc=self.doc) for line, row in rows]
+
+    def _check_names(self, names: Iterable[str], path: Path) -> None:
+        """A misspelt optional column would otherwise read as an empty one."""
+        given = {_plain(name): name for name in names}
+        others = given.keys() - set(map(_plain, self.columns))
+        for column in (column for column in self.columns if _plain(column) not in given):
+            for near in get_close_matches(_plain(column), others, n=1, cutoff=_MISSPELLING):
+                cause = f"has {given[near]!r} and no {column!r}"
+                raise InputError(cause, file=path, remedy=f"Rename it to {column}, or remove it.")
+            if column in self.required:
+                raise Field(None, path, doc=self.doc).error(f"has no column {column!r}")
+
+    def _renamed(self, record: Field) -> Field:
+        columns, values = {_plain(column): column for column in self.columns}, {}
+        for name, value in record.table().items():
+            if column := columns.get(_plain(name)):
+                if column in values:
+                    raise record.error(f"{column!r} is given twice", "Remove or rename one.")
+                values[column] = value
+        return Field(values, record.file, record.place, doc=self.doc)
+
+
+@cache
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", _REPEAT_MARK.sub("", name).casefold())
