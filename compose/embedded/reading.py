@@ -2,13 +2,16 @@
 
 import math
 import re
+import textwrap
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import snowballstemmer
 
 LINES_SHOWN = 5
+LINE_CHARS = 300  # so that the lines shown fit the reader's window
+ROLES = frozenset({"user", "assistant", "agent", "document"})  # unlike people, they write whole pages
 STOP_WORDS = frozenset(
     {"a", "about", "an", "and", "are", "as", "at", "be", "by", "did", "do", "does", "for", "from", "had"}
     | {
@@ -34,9 +37,16 @@ STOP_WORDS = frozenset(
 QUESTION = re.compile(r"Current date: [^\n.]*[\n.]\s*(?:Question: )?(.+)")
 DATE = re.compile(r"\[Session: (?:.*? on )?(.+?)\]")
 TURN = re.compile(r"\[([^\[\]\n]+)\]: (.+)")
+CONTEXT = re.compile(r"^<context>\n(.*)\n</context>$", re.DOTALL | re.MULTILINE)
+WHOLE_QUESTION = re.compile(r"\s*Current date: [^\n]*\nQuestion: (.+)", re.DOTALL)
+SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+")
 
 
 def question_in(text: str) -> str | None:
+    """What follows a context may take several lines. Elsewhere a question ends with its line."""
+    _, closed, rest = text.rpartition("\n</context>\n")
+    if closed and (whole := WHOLE_QUESTION.match(rest)):
+        return whole[1].strip()
     found = QUESTION.findall(text)
     return found[-1].strip() if found else None
 
@@ -46,9 +56,12 @@ def keywords(text: str) -> list[str]:
 
 
 def dated_turns(texts: Iterable[str]) -> list[str]:
-    """Each distinct transcript line, after the date of the session header above it."""
+    """Each distinct transcript line, after the date of the session header above it, or each line of a context."""
     turns: dict[str, str] = {}
     for text in texts:
+        if (context := CONTEXT.search(text)) and not _is_small_talk(context[1]):
+            turns.update((line, line) for line in _passage_lines(context[1]))
+            continue
         date = ""
         for line in text.splitlines():
             if header := DATE.search(line):
@@ -56,6 +69,24 @@ def dated_turns(texts: Iterable[str]) -> list[str]:
             if turn := TURN.search(line):
                 turns.setdefault(turn[0], f"{date}{turn[1]}: {turn[2]}")
     return list(turns.values())
+
+
+def _is_small_talk(context: str) -> bool:
+    """Whether it starts with a named person's turn. Such a turn is read by its first line alone."""
+    first = next((line for line in context.splitlines() if line.strip() and not DATE.match(line)), "")
+    turn = TURN.match(first)
+    return turn is not None and turn[1].lower() not in ROLES
+
+
+def _passage_lines(context: str) -> Iterator[str]:
+    date = ""
+    for line in context.splitlines():
+        if header := DATE.fullmatch(line):
+            date = f"({header[1]}) "
+            continue
+        said = f"{turn[1]}: {turn[2]}" if (turn := TURN.match(line)) else line
+        for part in [said] if len(said) <= LINE_CHARS else SENTENCE_END.split(said):
+            yield from (date + piece.strip() for piece in textwrap.wrap(part, LINE_CHARS) if keywords(piece))
 
 
 def best_turns(question: str, turns: list[str]) -> list[str]:
