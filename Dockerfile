@@ -16,10 +16,11 @@ RUN python3 -m venv /opt/uv && /opt/uv/bin/pip install --no-cache-dir --require-
 
 FROM installer AS locked
 ARG LOCK
-COPY lockfiles/${LOCK}.txt /opt/lock.txt
-# The file system is read-only at run time, so bytecode is compiled now.
-RUN /opt/uv/bin/uv venv --no-cache --python python3 /opt/venv \
- && /opt/uv/bin/uv pip sync --no-cache --python /opt/venv --require-hashes --compile-bytecode /opt/lock.txt
+COPY harness/memrepro/runtime/installer.py /opt/installer.py
+COPY lockfiles/rattler.txt lockfiles/${LOCK}.* /opt/locks/
+# The file system is read-only at run time, so bytecode is compiled now. The downloads go with HOME.
+RUN HOME=/tmp/home UV_NO_CACHE=1 python3 /opt/installer.py /opt/uv/bin/uv /opt/locks/${LOCK} /opt/venv --compile-bytecode \
+ && rm -rf /tmp/home
 USER 65532:65532
 
 FROM locked AS hermes
@@ -27,3 +28,23 @@ RUN test -x /opt/venv/bin/hermes
 
 FROM locked AS openviking
 RUN test -x /opt/venv/bin/openviking-server
+
+FROM locked AS openclaw
+# Claude Code's licence does not allow passing this image on.
+FROM locked AS claudecode
+FROM locked AS vikingbot
+FROM locked AS dsh
+
+FROM locked AS mem0
+FROM locked AS hindsight
+FROM locked AS graphiti
+FROM locked AS cognee
+FROM locked AS langmem
+
+FROM locked AS postgres
+# initdb refuses a user that has no name.
+USER root
+RUN echo 'service:x:65532:65532::/state/home:/bin/false' >> /etc/passwd
+USER 65532:65532
+
+FROM locked AS falkordb

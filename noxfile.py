@@ -104,18 +104,5 @@ def bench(session: nox.Session) -> None:
 @nox.session
 def lock(session: nox.Session) -> None:
     """Compile the locks, or those named. Versions already locked stay; delete a lock to upgrade it."""
-    session.install("--require-hashes", "-r", str(LOCKS / "uv.txt"))
-    locks = tomllib.loads((LOCKS / "locks.toml").read_text("utf-8"))
-    for name in session.posargs or locks:
-        options = locks[name].get("sources", [f"lockfiles/{name}.in"])
-        if cutoff := locks[name].get("exclude_newer"):
-            options = [*options, f"--exclude-newer={cutoff}"]
-        flags = [
-            "--quiet",
-            "--universal",
-            "--python-version=3.11",
-            "--generate-hashes",
-            "--no-header",
-            "--no-annotate",
-        ]
-        session.run("uv", "pip", "compile", *flags, *options, f"--output-file=lockfiles/{name}.txt")
+    session.install("--require-hashes", "-r", str(LOCKS / "uv.txt"), "-r", str(LOCKS / "rattler.txt"))
+    session.run("python", "-m", "memrepro.runtime.locking", *session.posargs, env={"PYTHONPATH": "harness"})

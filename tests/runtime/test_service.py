@@ -30,7 +30,8 @@ def test_a_models_name_stays_text_in_a_config_file():
 def test_an_images_tag_changes_exactly_when_its_inputs_do(tmp_path, monkeypatch):
     hermes = Service.load("hermes", "0.15.2")
     tag, relay = Build.of(hermes).tag, Build.of(None).tag
-    (tmp_path / "uv.txt").write_bytes((LOCKFILES / "uv.txt").read_bytes())
+    for tool in ("uv.txt", "rattler.txt"):
+        (tmp_path / tool).write_bytes((LOCKFILES / tool).read_bytes())
     monkeypatch.setattr(images, "LOCKFILES", tmp_path)
     assert Build.of(hermes).tag == tag
 

@@ -22,9 +22,9 @@ def tail(output: bytes) -> str:
     return "\n".join(f"  | {line[:400]}" for line in lines)
 
 
-async def run(*command: str | Path, stdin: bytes = b"", with_stderr: bool = False) -> bytes:
+async def run(*command: str | Path, stdin: bytes = b"", with_stderr: bool = False, title: str = "") -> bytes:
     """Return the command's output. It has its own session, so that Ctrl-C cannot cut a clean-up short."""
-    title = " ".join([Path(command[0]).name, *map(str, command[1:2])])
+    title = title or " ".join([Path(command[0]).name, *map(str, command[1:2])])
     try:
         process = await asyncio.create_subprocess_exec(
             *command,

@@ -13,7 +13,7 @@ from memrepro.runtime.commands import CommandError, run, tail
 from memrepro.runtime.images import Build
 from memrepro.runtime.leases import Lease
 from memrepro.runtime.service import Launch, Service
-from memrepro.runtime.stack import SERVICE_USER, STATE, STOP_SECONDS, Stack, initial_state
+from memrepro.runtime.stack import ROOT, SERVICE_USER, STATE, STOP_SECONDS, Stack
 from memrepro.runtime.tunnel import Tunnel
 
 GATEWAY_PORT = 4000
@@ -78,7 +78,7 @@ class DockerStack(Stack):
         ports = {service.name: service.recipe.port for service in self.services}
         values = {**values, "ports": ports, "gateway": f"http://127.0.0.1:{GATEWAY_PORT}"}
         launches = [
-            service.launch(state=STATE, programs="/opt/venv/bin", values=values) for service in self.services
+            service.launch(state=STATE, programs=f"{ROOT}/bin", values=values) for service in self.services
         ]
         # Compose would read "$" as the start of a variable.
         project = json.dumps(self._project(launches)).replace("$", "$$")
@@ -88,7 +88,11 @@ class DockerStack(Stack):
         for service, launch in zip(self.services, launches, strict=True):
             container = self.container(service.name)
             await run(
-                "docker", "cp", "-", f"{container}:{STATE}", stdin=initial_state(service, launch, snapshot)
+                "docker",
+                "cp",
+                "-",
+                f"{container}:{STATE}",
+                stdin=self._initial_state(service, launch, snapshot),
             )
             await run("docker", "start", container)
 

@@ -11,7 +11,7 @@ from memrepro.core.paths import BUNDLE, LOCKFILES, PACKAGE
 from memrepro.core.record import digest
 from memrepro.core.results import Image
 from memrepro.runtime.commands import run
-from memrepro.runtime.service import Service
+from memrepro.runtime.service import Service, locked_versions
 from memrepro.runtime.stack import tar_of
 
 
@@ -27,7 +27,9 @@ class Build:
         """The build of a service's image, or with None of the relay's."""
         sources = {"Dockerfile": BUNDLE / "Dockerfile"}
         if service:
-            sources |= {f"lockfiles/{lock.name}": lock for lock in (LOCKFILES / "uv.txt", service.lock)}
+            locks = [LOCKFILES / "uv.txt", LOCKFILES / "rattler.txt", *service.locks]
+            sources |= {f"lockfiles/{lock.name}": lock for lock in locks}
+            sources["harness/memrepro/runtime/installer.py"] = PACKAGE / "runtime" / "installer.py"
         else:
             sources["harness/memrepro/runtime/tunnel.py"] = PACKAGE / "runtime" / "tunnel.py"
         context = {name: path.read_bytes() for name, path in sources.items()}
@@ -69,7 +71,9 @@ class Build:
 
 async def build_all(labels: list[str]) -> None:
     """Build the relay and each locked system, or only those named."""
-    locked = sorted(lock.stem for lock in LOCKFILES.glob("*-*.txt"))
+    locked = sorted(
+        f"{name}-{version}" for name, versions in locked_versions().items() for version in versions
+    )
     for service in [None, *(Service.load(*label.split("-", 1)) for label in labels or locked)]:
         build = Build.of(service)
         print(build.tag, "is up to date" if await build.image_id() else "is being built", flush=True)

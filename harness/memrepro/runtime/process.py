@@ -7,6 +7,7 @@ import random
 import shutil
 import socket
 import subprocess
+import sys
 import tarfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -16,15 +17,15 @@ from typing import Any, Literal
 from filelock import AsyncFileLock
 from uv import find_uv_bin
 
-from memrepro.core.paths import cache_dir
-from memrepro.core.record import file_digest
+from memrepro.core.errors import InputError
+from memrepro.core.paths import LOCKFILES, cache_dir
 from memrepro.core.results import Image
+from memrepro.runtime import installer
 from memrepro.runtime.commands import run
 from memrepro.runtime.leases import Lease
 from memrepro.runtime.service import Service
-from memrepro.runtime.stack import STATE, STOP_SECONDS, Stack, initial_state
+from memrepro.runtime.stack import ROOT, STATE, STOP_SECONDS, Stack
 
-PYTHON = "3.11"
 # Below the range given to outgoing connections, one of which could take a port before its service does.
 _ports = itertools.cycle(random.Random().sample(range(20_000, 32_000), 12_000))
 
@@ -58,6 +59,7 @@ class ProcessStack(Stack):
         self._folder = lease.make_folder()
         for service in services:
             self.aliases[str(self._folder / service.name)] = STATE
+            self.aliases[str(environment_of(service))] = ROOT
             self.aliases[self.url(service.name)] = f"http://127.0.0.1:{service.recipe.port}"
 
     async def log(self, name: str) -> bytes:
@@ -73,7 +75,7 @@ class ProcessStack(Stack):
             launch = service.launch(
                 state=str(state), programs=str(environment_of(service) / "bin"), values=values
             )
-            with tarfile.open(fileobj=io.BytesIO(initial_state(service, launch, snapshot))) as archive:
+            with tarfile.open(fileobj=io.BytesIO(self._initial_state(service, launch, snapshot))) as archive:
                 archive.extractall(state, filter="data")
             with (self._folder / f"{service.name}.log").open("wb") as log:
                 process = self.processes[service.name] = subprocess.Popen(
@@ -106,14 +108,20 @@ class ProcessStack(Stack):
 
 
 def environment_of(service: Service) -> Path:
-    return cache_dir() / "environments" / f"{service.label}-{file_digest(service.lock)[:12]}"
+    return cache_dir() / "environments" / f"{service.label}-{service.lock_sha256[:12]}"
 
 
 async def _install(service: Service, environment: Path) -> None:
+    conda = LOCKFILES / f"{service.label}{installer.CONDA}"
+    if conda.exists() and (problem := installer.platform_problem(conda)):
+        remedy = f"`nox -s lock -- {service.label}` adds each platform that conda-forge has them for."
+        raise InputError(problem, remedy=remedy)
     shutil.rmtree(environment, ignore_errors=True)
-    uv = find_uv_bin()
-    await run(uv, "venv", "--no-project", "--python", PYTHON, environment)
-    await run(uv, "pip", "sync", "--python", environment, "--require-hashes", service.lock)
+    # -P, or the modules beside the installer would hide others of the same name.
+    script = (sys.executable, "-P", installer.__file__)
+    await run(
+        *script, find_uv_bin(), LOCKFILES / service.label, environment, title=f"installing {service.label}"
+    )
     (environment / "complete").touch()
 
 

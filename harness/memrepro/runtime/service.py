@@ -1,5 +1,6 @@
 """A service, described once in `compose/` and run by either runtime."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from memrepro.core.errors import unknown_name
 from memrepro.core.paths import COMPOSE, LOCKFILES
 from memrepro.core.plan import Pin
 from memrepro.core.record import Record, digest, file_digest
+from memrepro.runtime.installer import PARTS
 
 _templates = Environment(undefined=StrictUndefined, keep_trailing_newline=True)
 
@@ -21,7 +23,7 @@ class Recipe(Record):
 
     command: list[str]
     port: int
-    ready: str  # a route that answers 200 once the service works
+    ready: str | None = None  # a route that answers 200 once the service works; else its port must be open
     keep: list[str] = []  # the paths that are its memory
     files: dict[str, str] = {}  # path in its state folder -> template in compose/
     environment: dict[str, str] = {}
@@ -42,11 +44,11 @@ class Service:
 
     @classmethod
     def load(cls, name: str, version: str | None = None) -> "Service":
-        service = cls(
-            name, version, Recipe(**tomllib.loads((COMPOSE / name / "service.toml").read_text("utf-8")))
-        )
-        if not service.lock.is_file():
-            locked = (path.stem.removeprefix(f"{name}-") for path in LOCKFILES.glob(f"{name}-*.txt"))
+        """With no version, the newest that is locked."""
+        locked = locked_versions().get(name, [])
+        recipe = Recipe(**tomllib.loads((COMPOSE / name / "service.toml").read_text("utf-8")))
+        service = cls(name, version or (locked[-1] if locked else None), recipe)
+        if not service.locks:
             raise unknown_name(f"{name} version", str(version), locked)
         return service
 
@@ -55,20 +57,25 @@ class Service:
         return f"{self.name}-{self.version}" if self.version else self.name
 
     @property
-    def lock(self) -> Path:
-        return LOCKFILES / f"{self.label}.txt"
+    def locks(self) -> list[Path]:
+        return [lock for part in PARTS if (lock := LOCKFILES / f"{self.label}{part}").is_file()]
+
+    @property
+    def lock_sha256(self) -> str:
+        hashes = [file_digest(lock) for lock in self.locks]
+        return hashes[0] if len(hashes) == 1 else digest(hashes)
 
     def pin(self) -> Pin:
         config = digest([self.recipe, self._file_templates()])
-        return Pin(
-            version=self.version or "bundled", lock_sha256=file_digest(self.lock), config_sha256=config
-        )
+        return Pin(version=self.version or "bundled", lock_sha256=self.lock_sha256, config_sha256=config)
 
     def launch(self, *, state: str, programs: str, values: Mapping[str, Any]) -> Launch:
         """The whole environment is made here: nothing of the user's, and so no key, reaches a service."""
 
         def render(template: str) -> str:
-            return _templates.from_string(template).render(values, state=state)
+            return _templates.from_string(template).render(
+                values, state=state, root=Path(programs).parent.as_posix()
+            )
 
         program, *arguments = map(render, self.recipe.command)
         environment = {
@@ -84,3 +91,13 @@ class Service:
 
     def _file_templates(self) -> dict[str, str]:
         return {path: (COMPOSE / source).read_text("utf-8") for path, source in self.recipe.files.items()}
+
+
+def locked_versions() -> dict[str, list[str]]:
+    """Each service's versions, oldest first. A label is NAME-VERSION, so a name holds no hyphen."""
+    labels = {lock.name.removesuffix(part) for part in PARTS for lock in LOCKFILES.glob(f"*-*{part}")}
+    versions: dict[str, list[str]] = {}
+    for label in sorted(labels, key=lambda label: [int(n) for n in re.findall(r"\d+", label)]):
+        name, version = label.split("-", 1)
+        versions.setdefault(name, []).append(version)
+    return versions

@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol
 
 import aiohttp
 
-from memrepro.core.errors import ServiceError
+from memrepro.core.errors import InputError, ServiceError
 from memrepro.core.results import Image
 from memrepro.runtime.commands import finish, tail
 from memrepro.runtime.leases import Lease
@@ -22,6 +22,8 @@ START_SECONDS = 600
 STOP_SECONDS = 20  # then SIGKILL: OpenViking 0.3.22 can hang on its way out
 SERVICE_USER = 65532
 STATE = "/state"
+ROOT = "/opt/venv"  # where an image holds its environment
+Folders = Mapping[str, Mapping[str, Path]]  # service -> path in its state -> the folder to copy there
 
 
 class Stack(ABC):
@@ -33,12 +35,16 @@ class Stack(ABC):
         self.gateway_port = gateway_port
         self.ports: dict[str, int] = {}  # where the harness reaches each service
         self.aliases: dict[str, str] = {}  # strings that differ from run to run -> stable ones
+        self._folders: Folders = {}
 
     def url(self, name: str) -> str:
         return f"http://127.0.0.1:{self.ports[name]}"
 
     @asynccontextmanager
-    async def running(self, values: Mapping[str, Any], snapshot: Path | None = None) -> AsyncIterator[None]:
+    async def running(
+        self, values: Mapping[str, Any], snapshot: Path | None = None, folders: Folders | None = None
+    ) -> AsyncIterator[None]:
+        self._folders = folders or {}
         try:
             await finish(self._start(values, snapshot))
             for service in self.services:
@@ -73,19 +79,37 @@ class Stack(ABC):
     async def _close(self) -> None:
         await self.lease.release()
 
+    def _initial_state(self, service: Service, launch: Launch, snapshot: Path | None) -> bytes:
+        buffer = io.BytesIO(initial_state(service, launch, snapshot))
+        with tarfile.open(fileobj=buffer, mode="a") as archive:
+            for path, folder in self._folders.get(service.name, {}).items():
+                _add_folder(archive, folder.resolve(), path)
+        return buffer.getvalue()
+
     async def _wait_until_ready(self, service: Service) -> None:
         deadline = time.monotonic() + START_SECONDS
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(60)) as client:
             while time.monotonic() < deadline:
                 for _ in range(10):
-                    with suppress(aiohttp.ClientError, TimeoutError):
-                        async with client.get(self.url(service.name) + service.recipe.ready) as reply:
-                            if reply.ok:
-                                return
+                    with suppress(aiohttp.ClientError, OSError):
+                        if await self._is_ready(service, client):
+                            return
                     await asyncio.sleep(0.2)
                 if not await self.alive(service.name):
                     raise await self.failure(service.name, f"{service.label} exited while starting")
         raise await self.failure(service.name, f"{service.label} was not ready after {START_SECONDS} s")
+
+    async def _is_ready(self, service: Service, client: aiohttp.ClientSession) -> bool:
+        if service.recipe.ready:
+            async with client.get(self.url(service.name) + service.recipe.ready) as reply:
+                return reply.ok
+        reader, writer = await asyncio.open_connection("127.0.0.1", self.ports[service.name])
+        try:  # the relay accepts any connection, and hangs up if nothing listens behind it
+            return bool(await asyncio.wait_for(reader.read(1), 0.5))
+        except TimeoutError:
+            return True
+        finally:
+            writer.close()
 
 
 class Runtime(Protocol):
@@ -121,12 +145,37 @@ def tar_of(files: Mapping[str, bytes], folders: Iterable[str] = ()) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for path in [*sorted(folders), *sorted(files)]:
-            member = tarfile.TarInfo(path)
-            member.uid = member.gid = SERVICE_USER
-            member.size = len(files.get(path, b""))
-            member.type, member.mode = (tarfile.REGTYPE, 0o644) if path in files else (tarfile.DIRTYPE, 0o755)
-            archive.addfile(member, io.BytesIO(files.get(path, b"")))
+            archive.addfile(_member(path, files.get(path)), io.BytesIO(files.get(path, b"")))
     return buffer.getvalue()
+
+
+def _add_folder(archive: tarfile.TarFile, folder: Path, path: str) -> None:
+    def own(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        source = folder / PurePosixPath(member.name).relative_to(path)
+        if source.name == ".git":
+            return None
+        if member.issym() and (
+            member.linkname.startswith("/") or not source.resolve().is_relative_to(folder)
+        ):
+            raise InputError(
+                "this link is absolute or leaves its folder", file=source, remedy="Replace it with a copy."
+            )
+        member.uid = member.gid = SERVICE_USER
+        member.uname = member.gname = ""
+        member.mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
+        return member
+
+    for parent in reversed(PurePosixPath(path).parents[:-1]):
+        archive.addfile(_member(str(parent), None))
+    archive.add(folder, path, filter=own)
+
+
+def _member(path: str, content: bytes | None) -> tarfile.TarInfo:
+    member = tarfile.TarInfo(path)
+    member.uid = member.gid = SERVICE_USER
+    member.size = len(content or b"")
+    member.type, member.mode = (tarfile.DIRTYPE, 0o755) if content is None else (tarfile.REGTYPE, 0o644)
+    return member
 
 
 def _write_memory(service: Service, state: bytes, target: Path) -> None:
