@@ -12,10 +12,12 @@ Message = dict[str, Any]
 class Chat:
     messages: list[Message]
     tools: frozenset[str]
+    body: dict[str, Any]
 
     @classmethod
     def of(cls, body: dict[str, Any]) -> "Chat":
-        return cls(body["messages"], frozenset(tool["function"]["name"] for tool in body.get("tools") or ()))
+        tools = frozenset(tool["function"]["name"] for tool in body.get("tools") or ())
+        return cls(body["messages"], tools, body)
 
     def texts(self, *roles: str) -> list[str]:
         """The text of those roles' messages, with JSON tool results unpacked."""

@@ -11,8 +11,7 @@ from aiohttp import web
 from embedded.chat import Chat, Message, say
 from embedded.models import Embedder, Reader
 from embedded.reading import best_turns, dated_turns, question_in, reader_prompt
-from hermes import rules as hermes
-from openviking import rules as openviking
+from embedded.steering import steer
 
 CHARACTERS_PER_TOKEN = 4
 
@@ -54,7 +53,7 @@ class Server:
         )
 
     def _reply(self, chat: Chat, model: str) -> Message:
-        if steered := openviking.reply(chat) or hermes.reply(chat):
+        if steered := steer(chat):
             return steered
         question = question_in("\n".join(chat.texts("user")))
         if question is None:

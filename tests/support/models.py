@@ -8,7 +8,7 @@ from base64 import b64encode
 
 from embedded.chat import Chat
 from embedded.reading import best_turns, dated_turns, keywords, question_in
-from hermes import rules as hermes
+from embedded.steering import steer
 from openviking import rules as openviking
 from support.provider import Provider
 
@@ -19,7 +19,7 @@ def play(body):
     chat = Chat.of(body)
     if body["model"].startswith("judge"):
         return judge(chat)
-    if steered := openviking.reply(chat) or hermes.reply(chat):
+    if steered := steer(chat):
         return steered
     if question := asked(body):
         return next(iter(best_turns(question, dated_turns(chat.texts("tool", "user")))), "Unknown.")

@@ -12,7 +12,7 @@ from memrepro.cli.launch import launch
 from memrepro.run.job import make_job
 from memrepro.run.result import load_run
 from memrepro.run.settings import read_request
-from memrepro.systems.hermes import Hermes
+from memrepro.systems.agents.hermes import Hermes
 from support.command import arms_of, entries, memrepro, run_arguments, started, wait_until
 from support.marked import write_marked
 from support.models import asked, is_extraction, play

@@ -10,10 +10,11 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from memrepro.benchmarks.catalog import Benchmark
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, Gold, History, Item, Question, Session, Turn
 from memrepro.core.download import Pinned
 from memrepro.core.errors import InputError
-from memrepro.core.record import digest, file_digest
+from memrepro.core.record import NoOptions, digest, file_digest
 from memrepro.core.textfiles import MAX_UNPACKED_BYTES, decode, parse_json, read_bytes, well_formed
 
 RELEASE = Pinned(
@@ -64,7 +65,7 @@ def load(path: Path) -> Dataset:
 
 
 def _identify(cases: list[Case], path: Path) -> DatasetInfo:
-    content = {case.id: digest(case)[:32] for case in cases}
+    content = {case.id: _fingerprint(case) for case in cases}
     if content == RELEASE_CASES:
         return RELEASE_INFO
     if digest(content) == _SAMPLE_CONTENT:
@@ -79,6 +80,29 @@ def _identify(cases: list[Case], path: Path) -> DatasetInfo:
     else:
         label = "custom data in LoCoMo's format"
     return DatasetInfo(benchmark="locomo", label=label, sha256=file_digest(path), canonical=False)
+
+
+def _fingerprint(case: Case) -> str:
+    """Of what this loader reads, and of nothing that other benchmarks add to these types."""
+
+    def only(value: object, names: str) -> dict[str, Any]:
+        return {name: getattr(value, name) for name in names.split()}
+
+    sessions = [
+        only(session, "number time time_as_written")
+        | {"turns": [only(turn, "id speaker text caption image_query") for turn in session.turns]}
+        for session in case.history.sessions
+    ]
+    items = [
+        {
+            "id": item.id,
+            "question": only(item.question, "text asked_on"),
+            "gold": only(item.gold, "answer category evidence"),
+        }
+        for item in case.items
+    ]
+    history = {"speakers": case.history.speakers, "sessions": sessions}
+    return digest({"id": case.id, "history": history, "items": items})[:32]
 
 
 class _Field:
@@ -234,3 +258,8 @@ def _evidence(field: _Field, turn_ids: set[str]) -> tuple[str, ...]:
             match = None if part in turn_ids else _TURN_ID.fullmatch(part)
             found.append(f"D{int(match[1])}:{int(match[2])}" if match else part)
     return tuple(turn_id for turn_id in dict.fromkeys(found) if turn_id in turn_ids)
+
+
+BENCHMARK = Benchmark(
+    "LoCoMo", lambda path, _: load(path), NoOptions, SAMPLE, lambda _: RELEASE, list(CATEGORY_NAMES.values())
+)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from memrepro.core.download import Pinned, fetch
 from memrepro.core.errors import InputError
-from memrepro.core.plan import UpstreamPrompt
+from memrepro.core.protocol import UpstreamPrompt
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import typer
 
+from memrepro.benchmarks.catalog import find_benchmark
 from memrepro.cli.claims import print_best_reachable
 from memrepro.cli.progress import Bars, provide
 from memrepro.cli.signals import interruptible
@@ -74,7 +75,10 @@ def describe(job: Job, runtime: Runtime, missing: Missing, *, spends: bool) -> N
     err.print(f"{plan.experiment}{': a short keyless trial' if job.trial else ''}", style="bold")
     err.print(printable("\n".join(f"  {name:<9}{fact}" for name, fact in facts.items() if fact)))
     if job.trial and plan.dataset.sample:
-        err.print("LoCoMo could not be downloaded, so this trial uses the bundled sample.", style="yellow")
+        title = find_benchmark(plan.dataset.benchmark).title
+        err.print(f"{title} could not be downloaded, so this trial uses the bundled sample.", style="yellow")
+    for notice in job.notices:
+        err.print(printable(notice), style="yellow")
     if job.trial:
         err.print(f"The real thing: memrepro run {plan.experiment} --profile openai --max-usd 50")
 

@@ -15,6 +15,9 @@ def replay(
     export: Annotated[Path, typer.Argument(help="An export made with --tape.")],
     data: options.Data = None,
     runtime: options.Runtime = None,
+    plugin: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=DIR", help="A plugin that the run was supplied with.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Rerun an export through the real services, with its tape instead of a provider."""
@@ -33,7 +36,8 @@ def replay(
         raise InputError("it has no tape", file=export, remedy="Export the run again with --tape.")
     plan = recorded.result.provenance.plan
     with tempfile.TemporaryDirectory(prefix="memrepro-replay-") as folder:
-        job = replay_job(plan, data, Path(folder))
+        plugins = {name: Path(path) for name, _, path in (pair.partition("=") for pair in plugin or ())}
+        job = replay_job(plan, data, Path(folder), plugins)
         for change in differences(plan.model_dump(mode="json"), job.plan.model_dump(mode="json")):
             say(f"Not as recorded: {change}", "yellow", err)
         stopped = launch(job, runtime or "auto", yes=True, tape=Tape(recorded.tape))

@@ -19,7 +19,7 @@ def list_manifests() -> None:
         out.print(f"{kind.capitalize()}s", style="bold")
         for name in bundled(kind):
             table = read_manifest(kind, name)
-            out.print(f"  {name:<26}{table.get('description') or table.get('title', '')}")
+            out.print(f"  {name:<32}{table.get('description') or table.get('title', '')}")
 
 
 def fetch(
@@ -29,23 +29,24 @@ def fetch(
     pins: options.Pins = None,
     data: Annotated[Path | None, typer.Option(help="Put this copy of the dataset into the cache.")] = None,
     runtime: options.Runtime = None,
+    arm: options.Arms = None,
+    assignments: options.Assignments = None,
 ) -> None:
     """Download and build all that an experiment needs, so that it can run offline."""
     flags = dict(locals(), full=True)
-    from memrepro.benchmarks import locomo
     from memrepro.benchmarks.protocols import resolve_prompts
     from memrepro.cli.progress import provide
     from memrepro.cli.signals import interruptible
-    from memrepro.core.download import adopt
+    from memrepro.core.download import Pinned, adopt
     from memrepro.run.downloads import find_missing
-    from memrepro.run.job import make_job
+    from memrepro.run.job import make_job, source_of
     from memrepro.run.settings import read_request
     from memrepro.runtime.choice import choose_runtime
     from memrepro.scoring.errata import load_errata
 
-    if data:
-        adopt(locomo.RELEASE, data)
-    request = read_request(experiment, flags)
+    request = read_request(experiment, flags, assignments or ())
+    if data and isinstance(release := source_of(request).release, Pinned):
+        adopt(release, data)
     job = make_job(request)
     resolve_prompts(job.plan.protocol)
     with suppress(DownloadError):  # only audits use them, and can do without
@@ -63,6 +64,8 @@ def doctor(
     runtime: options.Runtime = None,
     base_url: options.BaseUrl = None,
     model: options.Model = None,
+    arm: options.Arms = None,
+    assignments: options.Assignments = None,
 ) -> None:
     """Report everything that a run would lack, at once. It calls no model."""
     flags = dict(locals())
@@ -70,7 +73,7 @@ def doctor(
     from memrepro.run.doctor import examine
     from memrepro.run.settings import read_request
 
-    checks = interruptible(examine(read_request(experiment, flags)))
+    checks = interruptible(examine(read_request(experiment, flags, assignments or ())))
     for check in checks:
         style = {"ok": "green", "note": "yellow", "missing": "red"}[check.state]
         out.print(f"{check.state:<9}{check.subject}: {check.detail}", style=style)

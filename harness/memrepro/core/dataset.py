@@ -1,9 +1,12 @@
 """A benchmark's content. Adapters receive `History` and `Question`, and never `Gold`."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 
-from memrepro.core.record import Record, Sha256
+from pydantic import JsonValue
+
+from memrepro.core.record import Record, Sha256, optional
 
 
 @dataclass(frozen=True)
@@ -19,8 +22,10 @@ class Turn:
 class Session:
     number: int
     time: datetime
-    time_as_written: str
+    time_as_written: str  # empty where the data has no dates
     turns: tuple[Turn, ...]
+    title: str = ""  # set for a document, whose passages are its turns
+    retracts: int | None = None  # it asks that the session of this number be forgotten
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,17 @@ class History:
 class Question:
     text: str
     asked_on: datetime
+    details: Mapping[str, str] = field(default_factory=dict)  # other values for a prompt; never gold
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One result of a search."""
+
+    text: str
+    sources: tuple[str, ...] = ()  # ids of the turns that it came from, where the memory says
+    time: datetime | None = None
+    header: str = ""  # a line that goes above it; by default its date
 
 
 @dataclass(frozen=True)
@@ -44,6 +60,10 @@ class Gold:
     answer: str
     category: str  # its true name, such as "multi-hop"
     evidence: tuple[str, ...]  # distinct ids of turns that exist
+    aliases: tuple[str, ...] = ()  # every accepted answer, where there are several
+    rubric: tuple[str, ...] = ()
+    quotes: tuple[str, ...] = ()  # evidence that is given as text
+    details: Mapping[str, str] = field(default_factory=dict)  # other values for a judge's prompt or a metric
 
 
 @dataclass(frozen=True)
@@ -58,8 +78,12 @@ class Case:
     """One history and its questions: the unit of isolation."""
 
     id: str
-    history: History
+    source: History | Callable[[], History]  # a large file's histories are read one at a time
     items: tuple[Item, ...]
+
+    @property
+    def history(self) -> History:
+        return self.source if isinstance(self.source, History) else self.source()
 
 
 class DatasetInfo(Record):
@@ -68,6 +92,7 @@ class DatasetInfo(Record):
     sha256: Sha256
     canonical: bool  # the content is the benchmark's pinned release
     sample: bool = False  # the bundled sample, which is not the benchmark
+    options: dict[str, JsonValue] = optional({})  # those of its loader that are not at their default
 
 
 @dataclass(frozen=True)

@@ -1,58 +1,31 @@
 """A run's settings: resolved, frozen and safe to export."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, JsonValue
 
 from memrepro.core.dataset import DatasetInfo
 from memrepro.core.models import ModelSpec, Role
-from memrepro.core.record import Record, Sha256
-
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
-
-
-class UpstreamPrompt(Record):
-    """Somebody else's prompt: read from their pinned source file when needed, and never shipped."""
-
-    url: str
-    sha256: Sha256
-    symbol: str
-    fields: dict[str, str] = {}  # their placeholder -> ours
-
-
-Prompt = str | UpstreamPrompt
-
-
-class Prompts(Record):
-    ingest: Prompt  # an agent's instructions while it is shown a transcript
-    instructions: Prompt  # an agent's instructions while it answers
-    question: Prompt  # {question}, {date}
-    reader: Prompt  # a single-turn reader's whole message: {context}, {question}, {date}
-    judge_system: Prompt
-    judge: Prompt  # {question}, {gold}, {answer}
-
-
-class Protocol(Record):
-    """How questions are asked and graded. The same for every arm."""
-
-    version: Literal[1] = 1
-    id: Name
-    description: str = ""
-    benchmark: str
-    categories: list[str]  # the questions that count
-    prompts: Prompts
-    verdict_key: str = "label"
+from memrepro.core.protocol import Protocol
+from memrepro.core.record import Name, Record, Sha256, optional
 
 
 class ArmSpec(Record):
-    agent: Literal["hermes", "reader"]
-    memory: Literal["none", "native", "openviking", "bm25", "dense", "full-context", "oracle"]
+    agent: Name
+    memory: Name
     ingest: Literal["agent", "direct"] = "direct"  # through the agent, or straight into the memory
     description: str = ""
     session_search: bool = False  # Hermes' own transcript search
-    top_k: int = Field(default=10, gt=0)  # turns that a reader is shown by a ranking memory
+    top_k: int = Field(default=10, gt=0)  # results that a reader is shown by a ranking memory
     context_chars: int = Field(default=400_000, gt=0)  # the most that a reader is shown
+    context_tokens: int | None = optional(None, gt=0)  # the same, in tokens
+    rerank: Name | None = optional(None)  # what reorders a search's results
+    options: dict[str, JsonValue] = optional({})  # the system's own
+    # What published set-ups did, and memrepro by default does not.
+    shared_store: bool = optional(False)  # one memory holds every case
+    keep_questions: bool = optional(False)  # questions and answers stay in it
+    stock_tools: bool = optional(False)  # the agent keeps its shell and web tools
 
 
 class Pin(Record):
@@ -64,7 +37,7 @@ class Pin(Record):
 class Plan(Record):
     version: Literal[1] = 1
     experiment: Name
-    track: str  # "agent" or "single-turn"; unlike tracks are never ranked together
+    track: str  # unlike tracks are never ranked together
     dataset: DatasetInfo
     questions: dict[str, list[str]]  # case id -> item ids
     whole: bool  # every question of the dataset that the protocol counts

@@ -5,16 +5,27 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from pydantic_core import to_jsonable_python
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Record(BaseModel):
     """Frozen and closed: an unknown key is an error, which is what makes an export an allow-list."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+
+class NoOptions(Record):
+    """The options of something that takes none."""
+
+
+def optional(default: Any, **rules: Any) -> Any:
+    """A field that is not written while it holds its default, so that adding one moves no stored hash."""
+    return Field(default=default, exclude_if=lambda value: value == default, **rules)
 
 
 def digest(value: Any) -> str:
@@ -26,3 +37,9 @@ def digest(value: Any) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def folder_digest(folder: Path) -> str:
+    files = (path for path in folder.rglob("[!.]*") if path.is_file())  # a file manager may add hidden ones
+    names = {path.relative_to(folder).as_posix(): path for path in files}
+    return digest({name: file_digest(path) for name, path in names.items() if not name.startswith(".git/")})

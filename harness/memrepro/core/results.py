@@ -8,7 +8,7 @@ from pydantic import Field
 from memrepro.core.dataset import DatasetInfo
 from memrepro.core.models import ModelSpec, Role, Stage, Usage
 from memrepro.core.plan import Plan
-from memrepro.core.record import Record, Sha256
+from memrepro.core.record import Fraction, Name, Record, Sha256, optional
 
 Status = Literal["complete", "incomplete", "invalid"]
 Verdict = Literal["CORRECT", "WRONG"]
@@ -40,6 +40,9 @@ class Row(Record):
     evidence: EvidenceHits | None = None  # null without gold evidence, or where it cannot be traced
     seconds: float | None = Field(default=None, ge=0)
     usage: Usage | None = None  # of answering this question
+    scores: dict[Name, Fraction] = optional({})  # the protocol's other metrics
+    judge_scores: dict[Name, Fraction] = optional({})  # other readings of the judge's replies
+    context_tokens: int | None = optional(None, ge=0)  # of what a reader was shown
 
 
 class Spend(Record):

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from memrepro import __version__
 from memrepro.benchmarks import locomo
+from memrepro.benchmarks.catalog import Source
 from memrepro.core.dataset import DatasetInfo
 from memrepro.core.errors import InputError
-from memrepro.core.plan import Protocol
+from memrepro.core.protocol import Protocol
 from memrepro.core.record import digest
 from memrepro.evidence.calibration import FORMAT, Calibration, JudgeResult, SetResult
 from memrepro.evidence.labelled import AnswerSet, decoy_sets, labelled_sets
 from memrepro.evidence.layout import is_export
 from memrepro.evidence.stored import states_format
 from memrepro.run.panel import Rulings, Task
-from memrepro.run.selection import find_dataset
 from memrepro.scoring.agreement import measure, tally
 from memrepro.scoring.judge import prompt_digest
 
@@ -60,7 +60,7 @@ class Exam:
 
 
 def set_exam(sources: Sources, protocol: Protocol, count: int | None, seed: int) -> Exam:
-    dataset = locomo.load(find_dataset(sources.data, may_use_sample=False)) if sources.decoys else None
+    dataset = locomo.load(Source.of("locomo", {}).find(sources.data, may_use_sample=False)) if sources.decoys else None
     sets = decoy_sets(dataset, protocol.categories, seed) if dataset else []
     for path in dict.fromkeys([*sources.labelled, *sources.wrong]):
         sets += labelled_sets(path, sources.data, sources.mappings[path], wrong=path in sources.wrong)

@@ -56,7 +56,7 @@ def check_claim(
         return
     arm, score = min(scores, key=lambda pair: abs(100 * pair[1] - claim.value))
     count = arm.denominators[metric]
-    recount = f"{percent(score)} ({METRIC_TITLES[metric]} of {arm.name}, n={count:,})"
+    recount = f"{percent(score)} ({metric_title(metric)} of {arm.name}, n={count:,})"
     if claim.fits(score):
         yield Finding(code="note", severity="info", message=f"claimed {claim}, and the rows give {recount}")
         return

@@ -6,7 +6,8 @@ from pydantic import Field, model_validator
 
 from memrepro.core.manifests import locate, read_manifest, validate
 from memrepro.core.models import Role
-from memrepro.core.plan import ArmSpec, Name
+from memrepro.core.plan import ArmSpec
+from memrepro.core.record import Name
 from memrepro.core.record import Record
 
 Setting = str | int | bool

@@ -12,7 +12,7 @@ from memrepro.core.results import Result
 from memrepro.scoring.intervals import ALPHA, Interval
 from memrepro.scoring.judge import judge_identity
 from memrepro.scoring.paired import by_question, gap, holm
-from memrepro.scoring.summary import METRICS, group
+from memrepro.scoring.summary import group, metric_names
 from memrepro.scoring.wording import count
 
 Fields = dict[str, Any]
@@ -162,7 +162,7 @@ def _under(name: str, table: Fields) -> Fields:
 
 
 def _pairs(a: Result, b: Result, matches: list[tuple[str, str]]) -> list[Pair]:
-    return [pair for metric in METRICS for pair in _pairs_on(metric, a, b, matches)]
+    return [pair for metric in metric_names(a.rows) for pair in _pairs_on(metric, a, b, matches)]
 
 
 def _pairs_on(metric: str, a: Result, b: Result, matches: list[tuple[str, str]]) -> Iterator[Pair]:

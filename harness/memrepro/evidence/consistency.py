@@ -9,8 +9,9 @@ from memrepro.core.dataset import Dataset, Item
 from memrepro.core.plan import Plan
 from memrepro.core.results import Finding, Result, Row
 from memrepro.scoring.judge import parse_verdict
+from memrepro.scoring.metrics import Metrics, Outcome
 from memrepro.scoring.summary import summarise
-from memrepro.scoring.wording import some
+from memrepro.scoring.wording import metric_title, some
 
 TOLERANCE = 1e-6  # platforms and library releases differ in the last digits
 _VERDICT_SCORES = {"CORRECT": 1.0, "WRONG": 0.0}
@@ -62,23 +63,23 @@ def _unlike_plan(result: Result, plan: Plan) -> list[str]:
     return [field for field, agrees in agreements.items() if not agrees]
 
 
-def verdict_faults(row: Row, verdict_key: str) -> Iterator[str]:
+def verdict_faults(row: Row, verdict_key: str | None) -> Iterator[str]:
     if (row.status == "graded") != (row.score is not None):
         yield "the score contradicts the status"
     if row.verdict and row.score != _VERDICT_SCORES[row.verdict]:
         yield "the score contradicts the verdict"
     replied = row.status == "graded" and row.judge_reply is not None
-    if replied and parse_verdict(row.judge_reply or "", verdict_key) != row.verdict:
+    if verdict_key and replied and parse_verdict(row.judge_reply or "", verdict_key) != row.verdict:
         yield "the verdict is not what the judge replied"
 
 
 def _faults(row: Row, plan: Plan) -> Iterator[str]:
-    yield from verdict_faults(row, plan.protocol.verdict_key)
+    yield from verdict_faults(row, plan.protocol.verdict_key if plan.protocol.grading.method == "label" else None)
     if row.status == "graded" and "judge" not in plan.models:
         yield "graded, but the plan has no judge"
     if row.status != "failed" and (row.answer is None or row.failure):
         yield "counted as answered, but has no answer"
-    if row.category not in plan.protocol.categories:
+    if not plan.protocol.counts(row.category):
         yield "the protocol does not count this category"
     if row.evidence and max(row.evidence.reached, row.evidence.stored or 0) > row.evidence.total:
         yield "more evidence was found than exists"
@@ -119,13 +120,14 @@ def unlike_figures(stored: Any, recounted: Any, place: str) -> Iterator[str]:
 
 def check_against_dataset(result: Result, plan: Plan, dataset: Dataset) -> list[Finding]:
     items = {(case.id, item.id): item for case in dataset.cases for item in case.items}
+    metrics = Metrics(plan.protocol.metrics)
     faults = (
         (fault, row_name(row))
         for row in result.rows
-        for fault in _unlike_item(row, items.get((row.case, row.question)))
+        for fault in _unlike_item(row, items.get((row.case, row.question)), metrics)
     )
     planned = {id for ids in plan.questions.values() for id in ids}
-    counted = [item.id for item in items.values() if item.gold.category in plan.protocol.categories]
+    counted = [item.id for item in items.values() if plan.protocol.counts(item.gold.category)]
     left_out = [id for id in counted if plan.whole and id not in planned]
     return [
         *grouped("tampered", faults),
@@ -133,9 +135,7 @@ def check_against_dataset(result: Result, plan: Plan, dataset: Dataset) -> list[
     ]
 
 
-def _unlike_item(row: Row, item: Item | None) -> Iterator[str]:
-    from memrepro.scoring.f1 import locomo_f1
-
+def _unlike_item(row: Row, item: Item | None, metrics: Metrics) -> Iterator[str]:
     if item is None:
         yield "the dataset has no such question"
         return
@@ -144,6 +144,7 @@ def _unlike_item(row: Row, item: Item | None) -> Iterator[str]:
     if row.evidence and row.evidence.total != len(item.gold.evidence):
         yield "the evidence total is not the dataset's"
     if row.answer is not None and row.status != "failed":
-        f1 = locomo_f1(row.answer, item.gold.answer, item.gold.category)
-        if row.f1 is None or abs(row.f1 - f1) > TOLERANCE:
-            yield "F1 does not follow from the answer and the gold"
+        stored = {"f1": row.f1, **row.scores}
+        for name, value in metrics.measure(Outcome(item.question, item.gold, row.answer)).items():
+            if (found := stored.get(name)) is None or abs(found - value) > TOLERANCE:
+                yield f"{metric_title(name)} does not follow from the answer and the gold"

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from memrepro.core.manifests import bundled, read_manifest, validate
-from memrepro.core.plan import Plan, Protocol
+from memrepro.core.plan import Plan
+from memrepro.core.protocol import Protocol
 from memrepro.evidence.claims import Claim, Published
 from memrepro.scoring.intervals import MIN_CASES
 from memrepro.scoring.summary import METRICS
@@ -54,7 +55,7 @@ def _is_edited(plan: Plan) -> bool:
     if plan.protocol.id not in bundled("protocol"):
         return False
     original = validate(Protocol, read_manifest("protocol", plan.protocol.id), plan.protocol.id)
-    return plan.protocol != original.model_copy(update={"description": plan.protocol.description})
+    return plan.protocol.model_dump(exclude={"description"}) != original.model_dump(exclude={"description"})
 
 
 def _other_models(plan: Plan, claim: Claim, score: Published) -> Iterator[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from memrepro.benchmarks import locomo
+from memrepro.benchmarks.catalog import Source
 from memrepro.core.dataset import Dataset
 from memrepro.core.download import cached
 from memrepro.core.errors import InputError
@@ -57,8 +58,11 @@ def export_folder(path: Path) -> Path | None:
 def find_dataset(result: Result, source: Path, data: Path | None = None) -> Dataset | None:
     """The dataset behind the result read from `source`: `data`, or else a copy already on this machine."""
     info = result.setup.dataset
+    if data is None and info is None:
+        return None
+    origin = Source.of(info.benchmark, info.options) if info else Source.of("locomo", {})
     if data is not None:
-        dataset = locomo.load(data)
+        dataset = origin.load(data)
         if info and dataset.info.sha256 != info.sha256:
             raise InputError(
                 f"this is {dataset.info.label}, sha256 {dataset.info.sha256[:12]}",
@@ -66,12 +70,12 @@ def find_dataset(result: Result, source: Path, data: Path | None = None) -> Data
                 remedy=f"The result was made from {info.label}, sha256 {info.sha256[:12]}. Give that file.",
             )
         return dataset
-    if info is None:
-        return None
-    known = locomo.SAMPLE if info.sample else cached(locomo.RELEASE) if info.canonical else None
+    assert info
+    bundled = info.sample or origin.benchmark.generated
+    known = origin.benchmark.sample if bundled else origin.cached() if info.canonical else None
     path = known or _path_kept_by_run(source)
     try:
-        found = locomo.load(path) if path else None
+        found = origin.load(path) if path else None
     except InputError:  # nobody asked for this copy, so its loss is no error
         return None
     return found if found and found.info.sha256 == info.sha256 else None

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from memrepro import __version__
 from memrepro.core.errors import InputError
-from memrepro.core.plan import Protocol
+from memrepro.core.protocol import Protocol
 from memrepro.core.record import digest
 from memrepro.core.results import Finding, Result, Row, Status
 from memrepro.evidence.judgeable import Judgeable

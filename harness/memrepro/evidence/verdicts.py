@@ -11,7 +11,6 @@ from memrepro.evidence.claims import Claim, load_claim
 from memrepro.evidence.deviations import Deviation, deviations
 from memrepro.scoring.intervals import Interval, estimate, score_interval
 from memrepro.scoring.paired import Values, by_question, gap
-from memrepro.scoring.summary import METRICS
 
 Verdict = Literal["reproduced", "consistent", "not-comparable", "not-reproduced"]
 BEST_FIRST: tuple[Verdict, ...] = ("reproduced", "consistent", "not-comparable", "not-reproduced")
@@ -124,7 +123,7 @@ def _measure(check: Check, result: Result) -> Check:
 
 
 def _values(result: Result, arm: str, metric: str) -> Values:
-    return by_question((row for row in result.rows if row.arm == arm), metric) if metric in METRICS else {}
+    return by_question((row for row in result.rows if row.arm == arm), metric)
 
 
 def _blocked(check: Check, reason: str) -> Check:

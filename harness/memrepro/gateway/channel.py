@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from memrepro.core.errors import MemreproError
@@ -11,6 +12,9 @@ from memrepro.gateway.faults import Fault
 from memrepro.gateway.request import Answer, Original, Request, Trace
 from memrepro.gateway.wire import Json, chat, embeddings
 
+# The harness' own tasks can share a channel, each with its own work. A service's requests cannot.
+_task_work: ContextVar["tuple[Channel, Trace] | None"] = ContextVar("work", default=None)
+
 
 class Channel:
     def __init__(self, submit: Callable[[Request], asyncio.Task[Answer]]) -> None:
@@ -18,16 +22,18 @@ class Channel:
         self.aliases: dict[str, str] = {}
         self._submit = submit
         self._trace: Trace | None = None
-        self._in_flight: set[asyncio.Task[Answer]] = set()
+        self._in_flight: dict[asyncio.Task[Answer], Trace] = {}
 
     def begin(self, origin: Origin) -> Trace:
         """Attribute the requests that arrive from now on to `origin`."""
         self._trace = Trace(origin)
+        _task_work.set((self, self._trace))
         return self._trace
 
-    async def idle(self) -> None:
-        while self._in_flight:
-            await asyncio.wait(self._in_flight)
+    async def idle(self, trace: Trace | None = None) -> None:
+        """Wait for the calls in flight, or only for those of one piece of work."""
+        while tasks := [task for task, its in self._in_flight.items() if trace is None or its is trace]:
+            await asyncio.wait(tasks)
 
     async def chat(self, role: Role, messages: Sequence[Json], **params: Any) -> str:
         answer = await self.ask(role, chat.read_request({"messages": list(messages), **params}))
@@ -42,12 +48,13 @@ class Channel:
 
     async def ask(self, role: Role, body: Json, original: Original | None = None) -> Answer:
         """The request outlives a caller that gives up: it may be paid for already."""
-        if (trace := self._trace) is None:
+        own = _task_work.get()
+        if (trace := own[1] if own and own[0] is self else self._trace) is None:
             raise Fault("no-origin", "no work has begun on this channel")
         if role == "answer":
             trace.requests.append(body)
         task = self._submit(Request(role, body, trace, dict(self.aliases), original))
-        self._in_flight.add(task)
+        self._in_flight[task] = trace
         task.add_done_callback(lambda _: self._finished(task, role, trace))
         return await asyncio.shield(task)
 
@@ -57,7 +64,7 @@ class Channel:
             self._trace.failures.append(f"{role}: {fault}")
 
     def _finished(self, task: asyncio.Task[Answer], role: Role, trace: Trace) -> None:
-        self._in_flight.discard(task)
+        del self._in_flight[task]
         if task.cancelled():
             trace.failures.append(f"{role}: cancelled")
         elif error := task.exception():

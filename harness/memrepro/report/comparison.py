@@ -36,7 +36,7 @@ def pairs_table(pairs: list[Pair]) -> Table:
         opens_metric = index == 0 or pairs[index - 1].metric != pair.metric
         rows.append(
             [
-                wording.METRIC_TITLES[pair.metric] if opens_metric else "",
+                wording.metric_title(pair.metric) if opens_metric else "",
                 pair.a,
                 pair.b,
                 f"{wording.points(pair.delta)} n={pair.questions:,}\n{wording.signed_span(pair.interval)}",

@@ -26,7 +26,7 @@ def build_sections(group: Group) -> list[Section]:
 def _scores(group: Group) -> list[Block]:
     arms = {arm.name: arm for arm in group.summaries}
     charts = [
-        _interval_chart(group, wording.METRIC_TITLES[metric], metric, arms)
+        _interval_chart(group, wording.metric_title(metric), metric, arms)
         for metric in tables.measured_metrics(group.summaries)
     ]
     blocks: list[Block] = [Figures(charts), *tables.scores(group.summaries)]
@@ -42,7 +42,7 @@ def _categories(group: Group) -> list[Block]:
     charts = [
         _interval_chart(
             group,
-            f"{wording.METRIC_TITLES[group.metric]}: {name}",
+            f"{wording.metric_title(group.metric)}: {name}",
             group.metric,
             {arm.name: arm.categories[name] for arm in group.summaries if name in arm.categories},
         )
@@ -133,7 +133,7 @@ def _against(
         for arm in group.summaries
         if (x := measure(arm)) is not None and (y := arm.metrics[group.metric]) is not None
     ]
-    return [Plot(f"{wording.METRIC_TITLES[group.metric]} against {what}", x_title, series)] if series else []
+    return [Plot(f"{wording.metric_title(group.metric)} against {what}", x_title, series)] if series else []
 
 
 def _top_k(group: Group) -> list[Block]:
@@ -189,7 +189,7 @@ def _top_k_sweep(group: Group) -> Iterator[Chart]:
         if len({point.x for _, point in arms}) > 1
     ]
     if series:
-        yield Plot(f"{wording.METRIC_TITLES[group.metric]} against top-k", "k", series, whole_x=True)
+        yield Plot(f"{wording.metric_title(group.metric)} against top-k", "k", series, whole_x=True)
 
 
 def _judge(group: Group) -> list[Block]:

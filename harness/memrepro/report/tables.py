@@ -18,9 +18,12 @@ def measured_metrics(summaries: list[ArmSummary]) -> list[str]:
 
 
 def scores(summaries: list[ArmSummary]) -> list[Block]:
-    headers = ["Arm", "Rows", *(wording.METRIC_TITLES[metric] for metric in METRICS)]
+    headers = ["Arm", "Rows", *(wording.metric_title(metric) for metric in METRICS)]
     rows = [[wording.arm_label(arm), _row_counts(arm), *_score_cells(arm, METRICS)] for arm in summaries]
     blocks: list[Block] = [Table(headers, rows), Text(HOW_TO_READ, "aside")]
+    if others := list(dict.fromkeys(name for arm in summaries for name in arm.metrics if name not in METRICS)):
+        cells = [[wording.metric_title(name), *(_score_cells(arm, [name])[0] for arm in summaries)] for name in others]
+        blocks.insert(1, Table(["Metric", *(arm.name for arm in summaries)], cells))
     if any(arm.unjudged for arm in summaries) and not any(arm.graded for arm in summaries):
         blocks.append(Text("No judge graded these answers, so there is no accuracy.", "aside"))
     return blocks
@@ -35,7 +38,7 @@ def categories(summaries: list[ArmSummary]) -> list[Block]:
             ["" if index else category, arm.name, *_score_cells(arm.categories[category], metrics)]
             for index, arm in enumerate(arms)
         ]
-    headers = ["Category", "Arm", *(wording.METRIC_TITLES[metric] for metric in metrics)]
+    headers = ["Category", "Arm", *(wording.metric_title(metric) for metric in metrics)]
     return [Table(headers, rows, labels=2)] if metrics else []
 
 
@@ -55,7 +58,7 @@ def errata(result: Result, listed: Errata | None) -> list[Block]:
     faulty = wording.count(len(listed.questions & {row.question for row in result.rows}), "question")
     return [
         Text(f"With and without the {faulty} whose gold is faulty according to {listed.credit}:"),
-        Table(["Arm", "Questions", *(wording.METRIC_TITLES[metric] for metric in metrics)], rows, labels=2),
+        Table(["Arm", "Questions", *(wording.metric_title(metric) for metric in metrics)], rows, labels=2),
     ]
 
 

@@ -1,129 +1,176 @@
-"""Ask one case's questions, each of a memory that has seen no other question."""
+"""Ask one store's questions, each of a memory that has seen no other question."""
 
+import asyncio
 import time
 from collections import deque
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 
-from memrepro.core.dataset import Case, Item, Question
+from memrepro.core.dataset import Item, Question
 from memrepro.core.errors import ModelError, ServiceError
 from memrepro.core.models import Origin, total_usage
-from memrepro.core.results import EvidenceHits, Failure
+from memrepro.core.results import Failure
 from memrepro.gateway.gateway import Channel, Trace
 from memrepro.run.bench import Bench, together, watched
 from memrepro.run.entries import Answered, Ingested
 from memrepro.run.ledger import new_attempt
+from memrepro.run.stores import Store
+from memrepro.run.tracing import trace_evidence
 from memrepro.scoring.errors_as_answers import looks_like_error
-from memrepro.scoring.f1 import locomo_f1
-from memrepro.scoring.recall import Haystack
+from memrepro.scoring.metrics import Metrics, Outcome
 from memrepro.systems.agent import Agent, Answer
-from memrepro.systems.catalog import systems_of
-from memrepro.systems.reader import RevealedQuestion
+from memrepro.systems.catalog import needs_of
+from memrepro.systems.memories.oracle import RevealedQuestion
 
 FAILURES_IN_A_ROW = 8  # then the case's other questions are left for a rerun
+QUESTIONS_PER_COPY = 8  # fewer do not repay starting the services again
+
+Asked = tuple[str, Item]  # with its case's id
 
 
-@dataclass
 class Interview:
-    bench: Bench
-    arm: str
-    case: Case
-    ingested: Ingested | None  # null for an arm with no memory
-    _failures_in_a_row: int = 0
+    def __init__(
+        self,
+        bench: Bench,
+        arm: str,
+        store: Store,
+        ingested: Ingested | None,
+        on_answer: Callable[[Asked, str], None],
+    ) -> None:
+        self._bench, self._arm, self._store, self._on_answer = bench, arm, store, on_answer
+        self._spec = bench.job.plan.arms[arm]
+        self._snapshot = bench.snapshot(ingested.attempt) if ingested else None
+        stored = ingested.stored if ingested else []
+        self._stored = None if stored is None else set(stored)
+        self._metrics = Metrics(bench.job.plan.protocol.metrics)
+        self._turns = {case: {turn.id: turn for turn in each.turns} for case, each in store.histories.items()}
+        self._waiting: deque[Asked] = deque()
+        self._failures_in_a_row = 0
+        self._lanes = 1
 
-    async def run(self, items: Sequence[Item]) -> None:
-        # Services keep a question until it is erased, so they take one at a time.
-        serial = systems_of(self.bench.job.plan.arms[self.arm])
-        waiting = deque(items)
-        await together(self._lane(waiting) for _ in items[: 1 if serial else self.bench.job.concurrency])
+    async def run(self, questions: Sequence[Asked]) -> None:
+        self._waiting.extend(questions)
+        if needs_of(self._spec).services:  # they keep a question until it is erased, so take one at a time
+            await self._on_copies()
+            return
+        async with self._started() as (agent, channel):
 
-    async def _lane(self, waiting: deque[Item]) -> None:
-        snapshot = self.bench.snapshot(self.ingested.attempt) if self.ingested else None
-        while self._may_go_on(waiting):
-            async with AsyncExitStack() as exits:
-                channel = exits.enter_context(self.bench.gateway.channel())
-                starting = exits.enter_async_context(self.bench.agent(self.arm, channel, "answer", snapshot))
-                agent = await watched(starting, channel, channel.begin(self._origin(None)))
-                untouched = True
-                while untouched and self._may_go_on(waiting):
-                    item = waiting.popleft()
-                    async with self.bench.turns:
-                        untouched = await self._ask(agent, channel, item)
+            async def lane() -> None:
+                while self._may_go_on():
+                    await self._ask_next(agent, channel)
 
-    def _may_go_on(self, waiting: deque[Item]) -> bool:
+            await together(lane() for _ in questions[: self._bench.job.concurrency])
+
+    async def _on_copies(self) -> None:
+        """Further copies of the snapshot start in whatever room the other cases leave."""
+        queued: set[asyncio.Task[None]] = set()
+
+        async def copy() -> None:
+            task = asyncio.current_task()
+            assert task
+            queued.add(task)
+            async with self._bench.stacks:
+                queued.discard(task)
+                if len(self._waiting) >= QUESTIONS_PER_COPY * (self._lanes + 1) - 1:
+                    self._lanes += 1
+                    await self._lane()
+
+        async def first() -> None:
+            await self._lane()
+            for task in queued:
+                task.cancel()
+
+        extra = 0 if self._spec.keep_questions else self._bench.job.copies - 1
+        await together([*(copy() for _ in range(extra)), first()])
+
+    async def _lane(self) -> None:
+        while self._may_go_on():
+            async with self._started() as (agent, channel):
+                while self._may_go_on() and await self._ask_next(agent, channel):
+                    pass
+
+    @asynccontextmanager
+    async def _started(self) -> AsyncIterator[tuple[Agent, Channel]]:
+        async with AsyncExitStack() as exits:
+            channel = exits.enter_context(self._bench.gateway.channel())
+            starting = self._bench.agent(self._arm, channel, "answer", self._snapshot)
+            trace = channel.begin(self._origin(self._store.id, None))
+            yield await watched(exits.enter_async_context(starting), channel, trace), channel
+
+    def _may_go_on(self) -> bool:
         return (
-            bool(waiting)
-            and not self.bench.gateway.stop_reason
+            bool(self._waiting)
+            and not self._bench.gateway.stop_reason
             and self._failures_in_a_row < FAILURES_IN_A_ROW
         )
 
-    async def _ask(self, agent: Agent, channel: Channel, item: Item) -> bool:
-        """Record the outcome. Return whether the memory is still as the snapshot has it."""
-        trace = channel.begin(self._origin(item))
+    async def _ask_next(self, agent: Agent, channel: Channel) -> bool:
+        """Record the outcome. Return whether the memory is still fit for another question."""
+        case, item = self._waiting.popleft()
 
         async def exchange() -> tuple[Answer, float, bool]:
             started = time.monotonic()
-            answer = await agent.ask(self._question(item))
-            return answer, time.monotonic() - started, await agent.forget_question()
+            answer = await agent.ask(self._question(case, item))
+            seconds = time.monotonic() - started
+            return answer, seconds, await agent.forget_question() or self._spec.keep_questions
 
-        try:
-            answer, seconds, untouched = await watched(exchange(), channel, trace)
-        except ModelError as error:
-            if not self.bench.gateway.stop_reason:
-                self._failures_in_a_row += 1
-                self._record_failure(item, trace, "model-error")
-                self.bench.progress.warn(f"{self.arm} {item.id}: {error.cause}")
-            return False
+        async with self._bench.turns:
+            trace = channel.begin(self._origin(case, item))
+            try:
+                answer, seconds, untouched = await watched(exchange(), channel, trace)
+            except ModelError as error:
+                if not self._bench.gateway.stop_reason:
+                    self._failures_in_a_row += 1
+                    self._record_failure(item, trace, "model-error")
+                    self._bench.progress.warn(f"{self._arm} {item.id}: {error.cause}")
+                return False
         if looks_like_error(answer.text):
             self._record_failure(item, trace, "error-as-answer")
             raise ServiceError(f"{item.id} was answered with an error: {answer.text[:200]}")
         self._failures_in_a_row = 0
-        answered = Answered(
-            attempt=trace.origin.attempt,
-            answer=answer.text,
-            f1=locomo_f1(answer.text, item.gold.answer, item.gold.category),
-            evidence=self._evidence(item, answer, trace),
-            seconds=round(seconds, 3),
-            usage=total_usage(call.usage for call in trace.calls),
-            warnings=sorted({*trace.warnings, *answer.warnings, *["memory-write"] * (not untouched)}),
-        )
-        self._record(item, answered)
+        if not untouched:
+            trace.warn("memory-write")
+        self._record(item, self._scored((case, item), answer, trace, seconds))
+        self._on_answer((case, item), answer.text)
         return untouched
 
-    def _question(self, item: Item) -> Question:
-        if self.bench.job.plan.arms[self.arm].memory == "oracle":
-            return RevealedQuestion(item.question.text, item.question.asked_on, item.gold.evidence)
-        return item.question
+    def _question(self, case: str, item: Item) -> Question:
+        asked = item.question
+        if self._spec.memory != "oracle":
+            return asked
+        evidence = tuple(self._store.turn_id(case, turn) for turn in item.gold.evidence)
+        return RevealedQuestion(asked.text, asked.asked_on, asked.details, evidence)
 
-    def _evidence(self, item: Item, answer: Answer, trace: Trace) -> EvidenceHits | None:
-        stored = self.ingested.stored if self.ingested else []
-        gold = [turn for turn in self.case.history.turns if turn.id in item.gold.evidence]
-        if stored is None or not gold:
-            return None
-        seen = Haystack.of_requests(trace.requests)
-        reached = {turn.id for turn in gold if seen.contains(turn)}
-        ranks = None
-        if answer.ranking is not None:  # a source id is surer than text, which two turns can share
-            ranks = [rank for rank, turn in enumerate(answer.ranking, 1) if turn in item.gold.evidence]
-            reached = set(answer.ranking) & set(item.gold.evidence)
-        held = reached.union(turn.id for turn in gold if turn.id in stored)
-        return EvidenceHits(total=len(gold), reached=len(reached), stored=len(held), ranks=ranks)
+    def _scored(self, asked: Asked, answer: Answer, trace: Trace, seconds: float) -> Answered:
+        case, item = asked
+        hits = None if answer.hits is None else self._store.as_seen_from(case, answer.hits)
+        history = self._store.histories[case]
+        scores = self._metrics.measure(Outcome(item.question, item.gold, answer.text, hits, history))
+        gold = [self._turns[case][turn] for turn in item.gold.evidence]
+        stored = None
+        if self._stored is not None:
+            stored = [turn.id for turn in gold if self._store.turn_id(case, turn.id) in self._stored]
+        return Answered(
+            attempt=trace.origin.attempt,
+            answer=answer.text,
+            f1=scores.pop("f1", None),
+            scores=scores,
+            evidence=trace_evidence(gold, stored, hits if answer.ranked else None, trace.requests),
+            context_tokens=answer.context_tokens,
+            seconds=round(seconds, 3),
+            usage=total_usage(call.usage for call in trace.calls),
+            warnings=sorted({*trace.warnings, *answer.warnings}),
+        )
 
     def _record_failure(self, item: Item, trace: Trace, failure: Failure) -> None:
         usage = total_usage(call.usage for call in trace.calls)
         self._record(item, Answered(attempt=trace.origin.attempt, failure=failure, usage=usage))
 
     def _record(self, item: Item, answered: Answered) -> None:
-        self.bench.ledger.add(answered, self.bench.hashes[self.arm].answer, item.id)
-        self.bench.progress.advance(self.arm, "answer")
+        self._bench.ledger.add(answered, self._bench.hashes[self._arm].answer, item.id)
+        self._bench.progress.advance(self._arm, "answer")
 
-    def _origin(self, item: Item | None) -> Origin:
-        attempt = new_attempt(self.bench.hashes[self.arm].answer)
-        return Origin(
-            arm=self.arm,
-            case=self.case.id,
-            stage="answer",
-            question=item.id if item else None,
-            attempt=attempt,
-        )
+    def _origin(self, case: str, item: Item | None) -> Origin:
+        attempt = new_attempt(self._bench.hashes[self._arm].answer)
+        question = item.id if item else None
+        return Origin(arm=self._arm, case=case, stage="answer", question=question, attempt=attempt)

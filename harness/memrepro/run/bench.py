@@ -14,9 +14,10 @@ from memrepro.gateway.gateway import Channel, Gateway, Trace
 from memrepro.run.entries import Hashes
 from memrepro.run.job import Job
 from memrepro.run.ledger import Ledger
-from memrepro.runtime.stack import Runtime, Stack
-from memrepro.systems.agent import Agent, Setting
-from memrepro.systems.catalog import start_agent
+from memrepro.runtime.stack import Runtime
+from memrepro.systems.agent import Agent
+from memrepro.systems.catalog import agent_kind, needs_of
+from memrepro.systems.setting import Setting
 
 Value = TypeVar("Value")
 
@@ -42,26 +43,40 @@ class Bench:
     runtime: Runtime
     progress: Progress
     turns: asyncio.Semaphore  # questions wait here, so that their latency holds no queueing
+    stacks: asyncio.Semaphore  # room for a case, or for another copy of one
 
     @asynccontextmanager
     async def agent(
         self, name: str, channel: Channel, role: Role, snapshot: Path | None
     ) -> AsyncIterator[Agent]:
-        plan = self.job.plan
+        job, plan = self.job, self.job.plan
         arm, models = plan.arms[name], dict(plan.models)
-        if arm.memory == "openviking" and models["embed"].dimensions is None:
+        needs = needs_of(arm)
+        if needs.services and "embed" in needs.roles and models["embed"].dimensions is None:
             [probe] = await channel.embed(["How wide is an embedding?"])
             models["embed"] = models["embed"].model_copy(update={"dimensions": len(probe)})
-
-        def new_stack() -> Stack:
-            return self.runtime.stack(self.job.services(arm), self.job.folder.resolve(), self.gateway.port)
-
-        setting = Setting(arm, self.prompts, models, plan.clock, channel, role)
-        async with start_agent(setting, new_stack, snapshot) as agent:
+        setting = Setting(
+            arm=arm,
+            protocol=plan.protocol,
+            prompts=self.prompts,
+            models=models,
+            clock=plan.clock,
+            channel=channel,
+            role=role,
+            snapshot=snapshot,
+            new_stack=lambda: self.runtime.stack(job.services(arm), job.folder.resolve(), self.gateway.port),
+            plugins={plugin.name: job.plugins[plugin.name].resolve() for plugin in needs.plugins},
+            connection=job.connections.get(name, {}),
+        )
+        async with agent_kind(arm.agent).start(setting) as agent:
             yield agent
 
     def snapshot(self, attempt: str) -> Path:
-        return self.job.folder / "snapshots" / attempt
+        return snapshot_in(self.job.folder, attempt)
+
+
+def snapshot_in(run: Path, attempt: str) -> Path:
+    return run / "snapshots" / attempt
 
 
 async def watched(work: Coroutine[Any, Any, Value], channel: Channel, trace: Trace) -> Value:
@@ -70,7 +85,7 @@ async def watched(work: Coroutine[Any, Any, Value], channel: Channel, trace: Tra
     try:
         while not (task.done() or trace.failures):
             await asyncio.wait([task], timeout=0.2)
-        await channel.idle()
+        await channel.idle(trace)
     finally:
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)

@@ -10,6 +10,7 @@ from memrepro.run.bench import Bench, watched
 from memrepro.run.entries import CanaryPassed
 from memrepro.run.ledger import new_attempt
 from memrepro.scoring.recall import Haystack
+from memrepro.systems.catalog import needs_of
 
 CASE = "canary"
 NAME = Turn("", "", "Quillfeather")
@@ -29,7 +30,7 @@ QUESTIONS = (
 
 
 def needs_canary(arm: ArmSpec) -> bool:
-    return arm.memory not in ("none", "oracle")
+    return arm.memory not in ("none", "oracle") and needs_of(arm).canary
 
 
 async def check_canary(bench: Bench, arm: str) -> None:
@@ -37,6 +38,7 @@ async def check_canary(bench: Bench, arm: str) -> None:
     if bench.ledger.latest(CanaryPassed, settings_hash):
         return
     attempt = new_attempt(settings_hash)
+    details = bench.job.cases[0].items[0].question.details  # the protocol's prompts may need them
     with bench.gateway.channel() as channel:
         trace = channel.begin(Origin(arm=arm, case=CASE, stage="canary", attempt=attempt))
 
@@ -46,7 +48,7 @@ async def check_canary(bench: Bench, arm: str) -> None:
                 await agent.settle()
                 for text in QUESTIONS:
                     trace.requests.clear()  # ingest showed the model the fact
-                    await agent.ask(Question(text, HISTORY.sessions[0].time))
+                    await agent.ask(Question(text, HISTORY.sessions[0].time, details))
                     await agent.forget_question()
                     if Haystack.of_requests(trace.requests).contains(NAME):
                         return True

@@ -8,17 +8,18 @@ from typing import Literal
 import psutil
 from uv import find_uv_bin
 
-from memrepro.benchmarks import locomo
-from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
+from memrepro.benchmarks.protocols import resolve_prompts
 from memrepro.core.errors import MemreproError
 from memrepro.core.models import ROLES
 from memrepro.core.paths import cache_dir
-from memrepro.run.job import STACK_BYTES, arms_of, is_trial, pins_of, profile_of
-from memrepro.run.selection import find_dataset
+from memrepro.run.job import STACK_BYTES, is_trial, profile_of, source_of
+from memrepro.run.choosing import arms_of, choose_protocol
+from memrepro.run.pins import pins_of, plugin_pin
 from memrepro.run.settings import Request
 from memrepro.runtime.commands import CommandError, run
 from memrepro.runtime.docker import docker_problem
 from memrepro.runtime.process import PYTHON
+from memrepro.systems.catalog import needs_of
 
 DISK_BYTES = 4_000_000_000
 State = Literal["ok", "note", "missing"]
@@ -58,22 +59,34 @@ async def _models(request: Request) -> tuple[State, str]:
 
 
 async def _systems(request: Request) -> tuple[State, str]:
-    pins = pins_of(request.settings, arms_of(request.settings))
+    arms = arms_of(request.settings)
+    lacking = []
+    for plugin in dict.fromkeys(plugin for arm in arms.values() for plugin in needs_of(arm).plugins):
+        try:
+            plugin_pin(plugin, request.settings.plugins)
+        except MemreproError as error:
+            lacking.append(f"{error.cause}. {error.remedy}")
+    if lacking:
+        return "missing", "\n".join(lacking)
+    pins = pins_of(request.settings, arms)
     return "ok", ", ".join(f"{name} {pin.version}" for name, pin in pins.items()) or "none are needed"
 
 
 async def _dataset(request: Request) -> tuple[State, str]:
     trial = is_trial(request.settings, profile_of(request))
-    path = find_dataset(request.settings.data, may_use_sample=trial)
-    if path == locomo.SAMPLE and not request.settings.data:
-        return "note", "LoCoMo cannot be downloaded. A trial uses the bundled sample; other runs need --data."
-    return "ok", locomo.load(path).info.label
+    source = source_of(request)
+    info = source.load(source.find(request.settings.data, may_use_sample=trial)).info
+    if info.sample and not request.settings.data:
+        title = source.benchmark.title
+        return "note", f"{title} cannot be downloaded. A trial uses the bundled sample; other runs need --data."
+    return "ok", info.label
 
 
 async def _protocol(request: Request) -> tuple[State, str]:
-    protocol = load_protocol(request.settings.protocol, request.protocol_changes)
+    notices: list[str] = []
+    protocol = choose_protocol(request, profile_of(request), None, notices.append)
     resolve_prompts(protocol)
-    return "ok", protocol.id
+    return ("note", notices[0]) if notices else ("ok", protocol.id)
 
 
 async def _docker(request: Request) -> tuple[State, str]:

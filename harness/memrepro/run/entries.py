@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from memrepro.core.models import Usage
-from memrepro.core.record import Record, Sha256
+from memrepro.core.record import Record, Sha256, optional
 from memrepro.core.results import EvidenceHits, Failure, Note, Provenance, Verdict
 
 
@@ -11,6 +11,7 @@ class Hashes(Record):
     ingest: Sha256
     answer: Sha256
     judge: Sha256
+    memory: str = optional("")  # `ingest` without the arm's name: arms that share it share a snapshot
 
 
 class Entry(Record):
@@ -37,6 +38,7 @@ class Ingested(Entry):
     notes: list[Note]
     seconds: float
     snapshot_sha256: Sha256
+    calls: tuple[int, int] | None = optional(None)  # the stretch of the ledger that holds its calls
 
 
 class Validity(Entry):
@@ -54,6 +56,8 @@ class Answered(Entry):
     seconds: float | None = None
     usage: Usage
     warnings: list[str] = []
+    scores: dict[str, float] = optional({})
+    context_tokens: int | None = optional(None)
 
 
 class Judged(Entry):
@@ -62,3 +66,9 @@ class Judged(Entry):
     reply: str | None
     verdict: Verdict | None
     problem: str | None = None
+    partial: float | None = optional(None)  # a score that is neither 0 nor 1, and so has no verdict
+    scores: dict[str, float] = optional({})
+
+    @property
+    def score(self) -> float | None:
+        return float(self.verdict == "CORRECT") if self.verdict else self.partial

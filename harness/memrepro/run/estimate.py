@@ -14,7 +14,7 @@ from memrepro.gateway.gateway import price_of
 from memrepro.run.job import Job, make_job
 from memrepro.run.settings import Request
 from memrepro.scoring.judge import judge_messages
-from memrepro.systems.catalog import systems_of
+from memrepro.systems.catalog import needs_of
 from memrepro.systems.transcript import turn_lines
 
 REHEARSED_QUESTIONS = 25
@@ -136,9 +136,9 @@ class Projector:
         seconds += fmean(row.seconds or 0 for row in rows) * self.questions
         if self.rehearsed and not self.target.plan.keyless:
             seconds += SECONDS_PER_CHAT_CALL * chat_calls
-        serial = systems_of(self.target.plan.arms[arm])
+        serial = needs_of(self.target.plan.arms[arm]).services
         return seconds / (
-            min(self.target.stacks, len(self.target.cases)) if serial else self.target.concurrency
+            min(self.target.stacks, len(self.target.cases) * self.target.copies) if serial else self.target.concurrency
         )
 
 

@@ -7,37 +7,40 @@ from memrepro.core.models import Role
 from memrepro.core.plan import Plan
 from memrepro.core.record import digest
 from memrepro.run.entries import Hashes
-from memrepro.systems.catalog import ingest_roles, systems_of
+from memrepro.run.pins import pin_names
+from memrepro.scoring.judge import judging_parts
+from memrepro.systems.catalog import agent_kind, needs_of
 
-READING = {"top_k", "context_chars"}
+READING = {"top_k", "context_chars", "context_tokens", "rerank"}
 
 
 def stage_hashes(plan: Plan, name: str, runtime: str) -> Hashes:
-    arm, prompts = plan.arms[name], plan.protocol.prompts
-    systems = systems_of(arm)
+    arm, protocol, data = plan.arms[name], plan.protocol, plan.dataset
+    needs, prompts = needs_of(arm), protocol.prompts
 
     def model(role: Role) -> Any:
         spec = plan.models.get(role)
         return [spec, plan.pins["embedded"]] if spec and spec.provider == "embedded" else spec
 
-    services = [runtime, plan.clock, [plan.pins[system] for system in systems]] if systems else None
-    ingest = digest(
-        {
-            "arm": [name, arm.model_dump(exclude={"description", *READING})],
-            "data": plan.dataset.sha256,
-            "services": services,
-            "models": [model(role) for role in ingest_roles(arm)],
-            "prompt": prompts.ingest if arm.ingest == "agent" else None,
-        }
-    )
+    pins = [plan.pins[key] for key in pin_names(name, arm)]
+    filling = {
+        "arm": arm.model_dump(exclude={"description", *READING}),
+        "data": [data.sha256, data.options] if data.options else data.sha256,
+        "services": [runtime, plan.clock, pins] if pins else None,
+        "models": [model(role) for role in needs.roles],
+        "prompt": prompts.ingest if arm.ingest == "agent" else None,
+        **({"cases": list(plan.questions)} if arm.shared_store else {}),
+    }
+    ingest = digest(filling | {"arm": [name, filling["arm"]]})
     asking = (
-        [prompts.instructions, prompts.question]
-        if systems
-        else [prompts.reader, arm.model_dump(include=READING)]
+        [prompts.reader, arm.model_dump(include=READING)]
+        if agent_kind(arm.agent).memories is None
+        else [prompts.instructions, prompts.question]
     )
-    answer = digest([ingest, model("answer"), asking])
-    judge = digest([answer, model("judge"), prompts.judge_system, prompts.judge, plan.protocol.verdict_key])
-    return Hashes(ingest=ingest, answer=answer, judge=judge)
+    scoring = protocol.model_dump(include={"reading", "metrics"})  # empty, at their defaults
+    answer = digest([ingest, model("answer"), asking, *([scoring] if scoring else [])])
+    judge = digest([answer, model("judge"), *judging_parts(protocol)])
+    return Hashes(ingest=ingest, answer=answer, judge=judge, memory=digest(filling))
 
 
 def differences(before: Any, after: Any, path: str = "") -> Iterator[str]:

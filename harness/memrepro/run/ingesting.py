@@ -1,56 +1,69 @@
-"""Ingest, settle and snapshot one case. A try that does not finish leaves nothing that a later one uses."""
+"""Ingest, settle and snapshot one store. A try that does not finish leaves nothing that a later one uses."""
 
 import shutil
 import time
-from pathlib import Path
 
-from memrepro.core.dataset import Case
 from memrepro.core.models import Origin
-from memrepro.core.record import digest, file_digest
+from memrepro.core.record import folder_digest
 from memrepro.run.bench import Bench, watched
 from memrepro.run.entries import Ingested
 from memrepro.run.ledger import new_attempt
+from memrepro.run.reuse import borrow, intact
+from memrepro.run.stores import Store
 from memrepro.scoring.recall import Haystack
+from memrepro.systems.memory import Contents
 
 # A memory that holds fewer of the turns word for word is paraphrasing, and evidence cannot be traced in it.
 VERBATIM_SHARE = 0.5
 
 
-async def ingest(bench: Bench, arm: str, case: Case) -> Ingested:
-    settings_hash = bench.hashes[arm].ingest
-    earlier = bench.ledger.latest(Ingested, settings_hash).get(case.id)
-    if earlier:
-        if earlier.snapshot_sha256 == _folder_digest(bench.snapshot(earlier.attempt)):
+async def ingest(bench: Bench, arm: str, store: Store) -> Ingested:
+    hashes = bench.hashes[arm]
+    if earlier := bench.ledger.find(Ingested, hashes.ingest, store.id):
+        if intact(earlier, bench.job.folder):
             return earlier
-        bench.progress.alarm(f"{arm} {case.id}: its snapshot is missing or damaged, so it is ingested again")
-    attempt, started = new_attempt(settings_hash), time.monotonic()
-    with bench.gateway.channel() as channel:
-        trace = channel.begin(Origin(arm=arm, case=case.id, stage="ingest", attempt=attempt))
-
-        async def fill() -> Ingested:
-            async with bench.agent(arm, channel, "extract", snapshot=None) as agent:
-                await agent.ingest(case.history)
-                contents = await agent.settle()
-                await agent.save(bench.snapshot(attempt))
-            held, turns = Haystack(contents.texts), case.history.turns
-            stored = [turn.id for turn in turns if held.contains(turn)]
-            return Ingested(
-                attempt=attempt,
-                stored=stored if len(stored) >= VERBATIM_SHARE * len(turns) else None,
-                notes=list(contents.notes),
-                seconds=time.monotonic() - started,
-                snapshot_sha256=_folder_digest(bench.snapshot(attempt)),
-            )
-
-        try:
-            ingested = await watched(fill(), channel, trace)
-        except BaseException:
-            shutil.rmtree(bench.snapshot(attempt), ignore_errors=True)
-            raise
-    bench.ledger.add(ingested, settings_hash, case.id)
+        bench.progress.alarm(f"{arm} {store.id}: its snapshot is missing or damaged, so it is ingested again")
+    ingested = borrow(bench, arm, store.id)
+    if ingested is None:
+        ingested = await _fill(bench, arm, store)
+        bench.ledger.add(ingested, hashes.memory, store.id)
+    bench.ledger.add(ingested, hashes.ingest, store.id)
     return ingested
 
 
-def _folder_digest(folder: Path) -> str:
-    files = (path for path in folder.rglob("[!.]*") if path.is_file())  # a file manager may add hidden ones
-    return digest({path.relative_to(folder).as_posix(): file_digest(path) for path in files})
+async def _fill(bench: Bench, arm: str, store: Store) -> Ingested:
+    attempt, started = new_attempt(bench.hashes[arm].ingest), time.monotonic()
+    snapshot, first_call = bench.snapshot(attempt), bench.ledger.calls_so_far()
+    with bench.gateway.channel() as channel:
+        trace = channel.begin(Origin(arm=arm, case=store.id, stage="ingest", attempt=attempt))
+
+        async def fill() -> Contents:
+            async with bench.agent(arm, channel, "extract", snapshot=None) as agent:
+                for history in store.contents():
+                    await agent.ingest(history)
+                contents = await agent.settle()
+                await agent.save(snapshot)
+            return contents
+
+        try:
+            contents = await watched(fill(), channel, trace)
+        except BaseException:
+            shutil.rmtree(snapshot, ignore_errors=True)
+            raise
+    return Ingested(
+        attempt=attempt,
+        stored=_held_verbatim(contents, store),
+        notes=list(contents.notes),
+        seconds=time.monotonic() - started,
+        snapshot_sha256=folder_digest(snapshot),
+        calls=(first_call, bench.ledger.calls_so_far()),
+    )
+
+
+def _held_verbatim(contents: Contents, store: Store) -> list[str] | None:
+    turns = [turn for history in store.contents() for turn in history.turns]
+    if contents.turn_ids is not None:
+        return [turn.id for turn in turns if turn.id in contents.turn_ids]
+    held = Haystack(contents.texts)
+    stored = [turn.id for turn in turns if held.contains(turn)]
+    return stored if len(stored) >= VERBATIM_SHARE * len(turns) else None

@@ -2,27 +2,33 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import psutil
 
-from memrepro.benchmarks import locomo
+from memrepro.benchmarks.catalog import Source, find_benchmark
 from memrepro.benchmarks.protocols import load_protocol
-from memrepro.core.dataset import Case
-from memrepro.core.errors import InputError, unknown_name
+from memrepro.core.dataset import Case, DatasetInfo
+from memrepro.core.errors import InputError
 from memrepro.core.manifests import validate
 from memrepro.core.models import ModelSpec, Role
-from memrepro.core.plan import ArmSpec, Pin, Plan
+from memrepro.core.plan import ArmSpec, Plan
+from memrepro.core.protocol import Protocol
 from memrepro.gateway.gateway import Caps
 from memrepro.gateway.profiles import Profile, resolve_profile
-from memrepro.run.selection import choose_cases, counted, find_dataset, narrow
+from memrepro.run.choosing import choose_protocol, runnable_arms
+from memrepro.run.pins import pins_of
+from memrepro.run.result import is_run, last_start
+from memrepro.run.selection import choose_cases, counted, narrow
 from memrepro.run.settings import Request, Settings
 from memrepro.runtime import embedded
 from memrepro.runtime.service import Service
-from memrepro.systems.catalog import ingest_roles, problem_with, systems_of
+from memrepro.systems.catalog import needs_of
 
+RUNS = Path("runs")
 HOSTED_CONCURRENCY = 8
 STACK_BYTES = 1_500_000_000
 
@@ -39,54 +45,61 @@ class Job:
     caps: Caps
     until: str | None = None
     trial: bool = False
+    copies: int = 1
+    lenders: Sequence[Path] = ()  # other runs whose snapshots may be taken
+    plugins: Mapping[str, Path] = field(default_factory=dict)
+    connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    notices: Sequence[str] = ()
 
     def services(self, arm: ArmSpec | None = None) -> list[Service]:
         """Those of one arm, or of all."""
         arms = [arm] if arm else self.plan.arms.values()
-        names = dict.fromkeys(name for each in arms for name in systems_of(each))
+        names = dict.fromkeys(name for each in arms for name in needs_of(each).services)
         return [Service.load(name, self.plan.pins[name].version) for name in names]
 
 
 def make_job(request: Request) -> Job:
-    settings = request.settings
-    profile = profile_of(request)
-    protocol = load_protocol(settings.protocol, request.protocol_changes)
-    arms = arms_of(settings)
-    models = _models(arms, profile)
-    pins = pins_of(settings, arms) | ({"embedded": embedded.pin()} if embedded.is_needed(models) else {})
-    trial = is_trial(settings, profile)
-    data = find_dataset(settings.data, may_use_sample=trial)
-    dataset = locomo.load(data)
-    everything = counted(dataset, protocol.categories)
-    cases = _select(everything, settings, trial)
-    if not cases:
-        raise InputError(
-            "no question is in the protocol's categories", file=data, remedy="Choose other cases."
-        )
+    settings, profile = request.settings, profile_of(request)
+    notices: list[str] = []
+    trial, source = is_trial(settings, profile), source_of(request)
+    arms = runnable_arms(settings, notices.append, trial=trial)
+    pins = pins_of(settings, arms)
+    data = source.find(settings.data, may_use_sample=trial)
+    dataset = source.load(data)
+    pin_set = settings.pins if pins else None
+    folder = settings.out or _default_folder(request, profile, pin_set, dataset.info)
+    before = last_start(folder)
+    protocol = choose_protocol(request, profile, before and before.provenance.plan, notices.append)
+    models = _models(arms, profile, protocol)
+    everything = counted(dataset, protocol)
+    cases = _select(everything, settings, trial, data)
     fields = {
         "experiment": _slug(request.experiment),
-        "track": settings.track,
         "dataset": dataset.info,
         "questions": {case.id: [item.id for item in case.items] for case in cases},
-        "whole": cases == [case for case in everything if case.items],
-        "seed": settings.seed,
+        "whole": sum(len(case.items) for case in cases) == sum(len(case.items) for case in everything),
         "protocol": protocol,
         "profile": profile.name,
         "keyless": profile.keyless,
         "models": models,
-        "pin_set": settings.pins if pins.keys() - {"embedded"} else None,
-        "pins": pins,
+        "pin_set": pin_set,
+        "pins": pins | ({"embedded": embedded.pin()} if embedded.is_needed(models) else {}),
         "arms": arms,
-        "clock": settings.clock,
-        "claims": settings.claims,
+        **settings.model_dump(include={"track", "seed", "clock", "claims"}),
     }
     plan = validate(Plan, fields, request.experiment)
-    concurrency = settings.concurrency or (cores() if profile.keyless else HOSTED_CONCURRENCY)
-    folder = settings.out or _default_folder(plan, trial)
     caps = Caps(max_usd=settings.max_usd, tokens=settings.token_budget)
     caps.check({role: profile.endpoints[role] for role in models})
-    stacks = settings.stacks or default_stacks(concurrency)
-    return Job(plan, cases, data, profile, folder, concurrency, stacks, caps, settings.until, trial)
+    given = {name: getattr(settings, name) for name in ("until", "plugins", "connections")}
+    given |= _limits(settings, profile) | {"lenders": _lenders(settings, folder)}
+    return Job(plan, cases, data, profile, folder, caps=caps, trial=trial, notices=notices, **given)
+
+
+def source_of(request: Request) -> Source:
+    settings = request.settings
+    benchmark = load_protocol(settings.protocol, request.protocol_changes).benchmark
+    seeded = "seed" in find_benchmark(benchmark).options.model_fields
+    return Source.of(benchmark, ({"seed": settings.seed} if seeded else {}) | settings.dataset)
 
 
 def profile_of(request: Request) -> Profile:
@@ -111,51 +124,44 @@ def default_stacks(concurrency: int) -> int:
     return max(1, min(concurrency, 2 * cores(), psutil.virtual_memory().available // STACK_BYTES))
 
 
-def arms_of(settings: Settings) -> dict[str, ArmSpec]:
-    for name in settings.arm:
-        if name not in settings.arms:
-            raise unknown_name("arm", name, settings.arms)
-    arms = {name: arm for name, arm in settings.arms.items() if name in settings.arm or not settings.arm}
-    for name, arm in arms.items():
-        if problem := problem_with(arm):
-            raise InputError(problem, place=f"arms.{name}", remedy="Correct the arm.")
-        if (arm.agent == "reader") != (settings.track == "single-turn"):
-            remedy = 'Readers belong to track = "single-turn", and agents to track = "agent".'
-            raise InputError(
-                f"{arm.agent} is not on the {settings.track} track", place=f"arms.{name}", remedy=remedy
-            )
-    return arms
+def _limits(settings: Settings, profile: Profile) -> dict[str, Any]:
+    concurrency = settings.concurrency or (cores() if profile.keyless else HOSTED_CONCURRENCY)
+    stacks = settings.stacks or max(default_stacks(concurrency), settings.copies or 1)
+    # The keyless model is bound by the processor, so a copy would only add its own start.
+    return {"concurrency": concurrency, "stacks": stacks, "copies": settings.copies or (1 if profile.keyless else stacks)}
 
 
-def _models(arms: Mapping[str, ArmSpec], profile: Profile) -> dict[Role, ModelSpec]:
-    used = {"answer", "judge", *(role for arm in arms.values() for role in ingest_roles(arm))}
+def _lenders(settings: Settings, folder: Path) -> list[Path]:
+    if settings.reuse is None:
+        return [] if settings.out else [run for run in sorted(RUNS.glob("*")) if run != folder and is_run(run)]
+    for run in settings.reuse:
+        if not is_run(run):
+            raise InputError("not a run's folder", file=run, place="reuse", remedy="Correct the path.")
+    return settings.reuse
+
+
+def _models(arms: Mapping[str, ArmSpec], profile: Profile, protocol: Protocol) -> dict[Role, ModelSpec]:
+    used = {"answer", *["judge"] * protocol.judged, *(role for arm in arms.values() for role in needs_of(arm).roles)}
     return {role: endpoint.spec for role, endpoint in profile.endpoints.items() if role in used}
 
 
-def pins_of(settings: Settings, arms: Mapping[str, ArmSpec]) -> dict[str, Pin]:
-    systems = sorted({system for arm in arms.values() for system in systems_of(arm)})
-    if not systems:
-        return {}
-    if settings.pins not in settings.pin_sets:
-        raise unknown_name("pin set", str(settings.pins), settings.pin_sets)
-    versions = settings.pin_sets[settings.pins]
-    return {system: Service.load(system, versions.get(system)).pin() for system in systems}
-
-
-def _select(everything: list[Case], settings: Settings, trial: bool) -> list[Case]:
+def _select(everything: list[Case], settings: Settings, trial: bool, data: Path) -> list[Case]:
     chosen = choose_cases(everything, settings.sample) if settings.sample else everything
     cases = [case for case in chosen if case.items]
+    if not cases:
+        raise InputError("no question is in the protocol's categories", file=data, remedy="Choose other cases.")
     if trial and not settings.sample:
         cases = cases[: settings.trial.cases]
     count = settings.count or (settings.trial.count if trial else None)
     return [narrow(case, count, settings.seed) for case in cases]
 
 
-def _default_folder(plan: Plan, trial: bool) -> Path:
+def _default_folder(request: Request, profile: Profile, pin_set: str | None, data: DatasetInfo) -> Path:
     """The same for the same command, so that it resumes."""
-    model = plan.profile if plan.keyless else plan.models["answer"].model
-    parts = [plan.experiment, model, plan.pin_set, "trial" * trial, "sample" * plan.dataset.sample]
-    return Path("runs", "-".join(_slug(part) for part in parts if part))
+    model = profile.name if profile.keyless else profile.endpoints["answer"].spec.model
+    trial = is_trial(request.settings, profile)
+    parts = [request.experiment, model, pin_set, "trial" * trial, "sample" * data.sample]
+    return RUNS / "-".join(_slug(part) for part in parts if part)
 
 
 def _slug(text: str) -> str:

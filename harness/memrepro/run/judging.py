@@ -1,31 +1,50 @@
 """Put one answer to the judge. A failure or an unclear reply leaves it unjudged, never wrong."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from memrepro.benchmarks.protocols import Templates
 from memrepro.core.dataset import Gold
 from memrepro.core.errors import ModelError, RunStopped
 from memrepro.core.models import Origin
+from memrepro.core.protocol import Protocol
 from memrepro.gateway.gateway import Gateway
 from memrepro.run.entries import Judged
-from memrepro.scoring.judge import judge_messages, parse_verdict
+from memrepro.scoring.graders import Grade, Hearing, Messages, find_grader
 
 
 @dataclass(frozen=True)
 class Judge:
     gateway: Gateway
     prompts: Templates
-    verdict_key: str
+    protocol: Protocol
+
+    @cached_property
+    def _grader(self) -> Any:
+        return find_grader(self.protocol.grading.method)
 
     async def grade(self, origin: Origin, question: str, gold: Gold, answer: str) -> Judged:
+        replies: list[str] = []
         with self.gateway.channel() as channel:
             channel.begin(origin)
+
+            async def send(messages: Messages) -> str:
+                replies.append(reply := await channel.chat("judge", messages, **self.protocol.grading.request))
+                return reply
+
             try:
-                reply = await channel.chat(
-                    "judge", judge_messages(self.prompts, question, gold, answer), temperature=0
+                grade: Grade = await self._grader(
+                    Hearing(question, gold, answer, self.protocol, self.prompts, send)
                 )
             except (ModelError, RunStopped) as error:
                 return Judged(attempt=origin.attempt, reply=None, verdict=None, problem=error.cause)
-        verdict = parse_verdict(reply, self.verdict_key)
-        problem = None if verdict else f"the reply holds no clear verdict: {reply[:80]!r}"
-        return Judged(attempt=origin.attempt, reply=reply, verdict=verdict, problem=problem)
+        reply = "\n".join(replies)
+        return Judged(
+            attempt=origin.attempt,
+            reply=reply if replies else None,
+            verdict="CORRECT" if grade.score == 1 else "WRONG" if grade.score == 0 else None,
+            partial=grade.score if grade.score not in (0, 1) else None,
+            scores=dict(grade.scores),
+            problem=f"the reply holds no clear verdict: {reply[:80]!r}" if grade.score is None else None,
+        )

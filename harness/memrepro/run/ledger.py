@@ -46,15 +46,24 @@ class Ledger:
         bodies = dict(self._database.execute(query, (kind.kind, settings_hash)))
         return {subject: _parse(kind, body) for subject, body in bodies.items()}
 
+    def find(self, kind: type[Kind], settings_hash: str, subject: str) -> Kind | None:
+        query = "SELECT body FROM entries WHERE kind = ? AND hash = ? AND subject = ? ORDER BY seq DESC"
+        found = self._database.execute(query, (kind.kind, settings_hash, subject)).fetchone()
+        return _parse(kind, found[0]) if found else None
+
+    def calls_so_far(self) -> int:
+        return int(self._database.execute("SELECT max(seq) FROM calls").fetchone()[0] or 0)
+
     def add_call(self, call: Call) -> None:
         self._database.execute(
             "INSERT INTO calls (id, body) VALUES (?, ?)", (call.id, call.model_dump_json())
         )
 
-    def calls(self, *, replies: bool = False) -> Iterator[Call]:
+    def calls(self, *, replies: bool = False, span: tuple[int, int] = (0, 2**62)) -> Iterator[Call]:
         body = "body" if replies else "json_remove(body, '$.reply')"
-        query = f"SELECT {body} FROM calls WHERE seq IN (SELECT max(seq) FROM calls GROUP BY id) ORDER BY seq"
-        return (_parse(Call, text) for (text,) in self._database.execute(query))
+        last = "SELECT max(seq) FROM calls WHERE seq > ? AND seq <= ? GROUP BY id"
+        query = f"SELECT {body} FROM calls WHERE seq IN ({last}) ORDER BY seq"
+        return (_parse(Call, text) for (text,) in self._database.execute(query, span))
 
 
 class _Unreadable(Exception):

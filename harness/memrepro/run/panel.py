@@ -9,7 +9,7 @@ from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
 from memrepro.core.dataset import Gold
 from memrepro.core.errors import InputError, RunStopped
 from memrepro.core.models import Call, ModelSpec, Origin, Usage, total_usage
-from memrepro.core.plan import Protocol
+from memrepro.core.protocol import Protocol
 from memrepro.core.record import digest
 from memrepro.gateway.gateway import Caps, Gateway
 from memrepro.gateway.profiles import Endpoint
@@ -52,7 +52,7 @@ class Rulings:
         return self.entries.get(task.key) or Judged(attempt="", reply=None, verdict=None)
 
     def waiting(self, tasks: Sequence[Task]) -> list[Task]:
-        return list({task.key: task for task in tasks if not self.on(task).verdict}.values())
+        return list({task.key: task for task in tasks if self.on(task).score is None}.values())
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Panel:
                     spent=self._calls(ledger, self.judges),
                 )
                 async with gateway:
-                    judge = Judge(gateway, prompts, self.protocol.verdict_key)
+                    judge = Judge(gateway, prompts, self.protocol)
                     await self._hear(tasks, judge, endpoint, ledger, progress)
                 reasons.append(gateway.stop_reason)
         return next(filter(None, reasons), None)

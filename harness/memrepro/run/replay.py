@@ -1,28 +1,34 @@
 """Rerunning an export's plan through the real services, with its tape in place of every provider."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from memrepro.benchmarks import locomo
-from memrepro.core.errors import RunStopped
+from memrepro.benchmarks.catalog import Source
+from memrepro.core.errors import InputError, RunStopped
 from memrepro.core.models import TapeEntry, Usage, total_usage
 from memrepro.core.plan import Plan
 from memrepro.core.results import Result
 from memrepro.gateway.gateway import Caps
 from memrepro.gateway.profiles import Profile, replay_endpoints
 from memrepro.run.job import Job, cores, default_stacks
-from memrepro.run.selection import find_dataset
+from memrepro.run.pins import plugin_pin
 from memrepro.runtime.service import Service
+from memrepro.systems.catalog import needs_of
 
-COMPARED = ("answer", "verdict", "f1", "evidence")
+COMPARED = ("answer", "verdict", "score", "f1", "scores", "evidence")
 
 
-def replay_job(plan: Plan, data: Path | None, folder: Path) -> Job:
+def replay_job(plan: Plan, data: Path | None, folder: Path, plugins: Mapping[str, Path]) -> Job:
     """The recorded plan, on whatever dataset and locks are here: a difference must show, not be refused."""
-    path = data or (locomo.SAMPLE if plan.dataset.sample else find_dataset(None, may_use_sample=False))
-    dataset = locomo.load(path)
+    needs = [needs_of(arm) for arm in plan.arms.values()]
+    if any(each.external for each in needs):
+        cause = "an arm's memory runs elsewhere, so its work is on no tape"
+        raise InputError(cause, remedy="`memrepro audit` still checks the export.")
+    source = Source.of(plan.dataset.benchmark, plan.dataset.options)
+    path = data or (source.benchmark.sample if plan.dataset.sample else source.find(None, may_use_sample=False))
+    dataset = source.load(path)
     cases = [
         replace(case, items=tuple(item for item in case.items if item.id in plan.questions[case.id]))
         for case in dataset.cases
@@ -32,12 +38,11 @@ def replay_job(plan: Plan, data: Path | None, folder: Path) -> Job:
     if lacking := [question for ids in plan.questions.values() for question in ids if question not in found]:
         cause = f"the replay diverged: the dataset has no question {lacking[0]}"
         raise RunStopped(cause, file=path, remedy=f"Give {plan.dataset.label} with --data.")
-    local = {
-        name: Service.load(name, pin.version).pin() for name, pin in plan.pins.items() if name != "embedded"
-    }
+    local = {name: Service.load(name, plan.pins[name].version).pin() for each in needs for name in each.services}
+    local |= {f"plugin:{one.name}": plugin_pin(one, plugins) for each in needs for one in each.plugins}
     plan = plan.model_copy(update={"dataset": dataset.info, "pins": plan.pins | local})
     profile = Profile("tape", replay_endpoints(plan.models))
-    return Job(plan, cases, path, profile, folder, cores(), default_stacks(cores()), Caps())
+    return Job(plan, cases, path, profile, folder, cores(), default_stacks(cores()), Caps(), plugins=plugins)
 
 
 def outcome_differences(recorded: Result, replayed: Result) -> Iterator[str]:

@@ -17,10 +17,22 @@ WARNINGS = {
     "tool-error": "had a tool call that returned an error",
     "memory-write": "made the agent write to its memory, which was then restored from the snapshot",
 }
+SET_UPS = {
+    "shared_store": "One memory held every case.",
+    "keep_questions": "Questions and answers stayed in the memory, where later questions could find them.",
+    "stock_tools": "The agent kept its stock tools.",
+}
 
 
 def is_run(folder: Path) -> bool:
     return (folder / FILE_NAME).is_file()
+
+
+def last_start(folder: Path) -> Started | None:
+    if not is_run(folder):
+        return None
+    with open_ledger(folder) as ledger:
+        return ledger.latest(Started).get("")
 
 
 def load_run(folder: Path) -> Result:
@@ -83,7 +95,7 @@ def ingest_seconds(folder: Path) -> dict[str, float]:
 def dataset_path(folder: Path) -> Path | None:
     with open_ledger(folder) as ledger:
         path = Path(_last_start(ledger, folder).data)
-    return path if path.is_file() else None
+    return path if path.exists() else None
 
 
 class ArmRecord:
@@ -121,7 +133,8 @@ class ArmRecord:
     def has_reached(self, stage: str) -> bool:
         if stage == "ingest":
             remembers = self._plan.arms[self._name].memory != "none"
-            return not self._invalid and (not remembers or len(self._ingests) == len(self._plan.questions))
+            stores = 1 if self._plan.arms[self._name].shared_store else len(self._plan.questions)
+            return not self._invalid and (not remembers or len(self._ingests) == stores)
         return all(
             row.status in (("graded", "unjudged") if stage == "answer" else ("graded",))
             for row in self.rows()
@@ -162,22 +175,36 @@ class ArmRecord:
             return {"status": "failed", "failure": answered.failure, "usage": answered.usage}
         if case in self._invalid or answered is None:
             return {"status": "failed", "failure": "invalid-case" if case in self._invalid else "not-run"}
-        outcome = answered.model_dump(include={"answer", "f1", "evidence", "seconds", "usage"})
-        judged = self._verdicts.get(question)
-        if judged is None or judged.verdict is None:
-            return outcome | {"status": "unjudged", "judge_reply": judged.reply if judged else None}
-        score = float(judged.verdict == "CORRECT")
+        kept = ("answer", "f1", "scores", "evidence", "context_tokens", "seconds", "usage")
+        outcome = {name: getattr(answered, name) for name in kept}
+        if (judged := self._verdicts.get(question)) is None:
+            return outcome | {"status": "unjudged"}
         return outcome | {
-            "status": "graded",
+            "status": "unjudged" if judged.score is None else "graded",
             "verdict": judged.verdict,
-            "score": score,
+            "score": judged.score,
             "judge_reply": judged.reply,
+            "judge_scores": judged.scores,
         }
 
     def _notes(self) -> Iterator[Note]:
+        arm = self._plan.arms[self._name]
+        yield from (Note(code=name.replace("_", "-"), message=text) for name, text in SET_UPS.items() if getattr(arm, name))
+        if f"external:{self._name}" in self._plan.pins:
+            message = "It runs elsewhere, so its version is unpinned and its own model calls are unmetered."
+            yield Note(code="unpinned", message=message)
+        cases: dict[Note, list[str]] = defaultdict(list)
         for case, ingested in sorted(self._ingests.items()):
-            yield from (Note(code=note.code, message=f"{case}: {note.message}") for note in ingested.notes)
-        if paraphrased := sum(ingested.stored is None for ingested in self._ingests.values()):
+            for note in ingested.notes:
+                cases[note].append(case)
+        for note, names in cases.items():
+            if len(names) > 1 and len(names) == len(self._ingests):
+                yield note
+            else:
+                yield from (Note(code=note.code, message=f"{case}: {note.message}") for case in names)
+        traced = any(answered.evidence for answered in self._answers.values())
+        paraphrased = sum(ingested.stored is None for ingested in self._ingests.values())
+        if paraphrased and not (traced and paraphrased == len(self._ingests)):
             message = (
                 f"Recall is not measured in {paraphrased} cases, where the memory paraphrased the turns."
             )
@@ -196,7 +223,7 @@ def _last_start(ledger: Ledger, folder: Path) -> Started:
 def _is_planned(call: Call, started: Started) -> bool:
     origin = call.origin
     hashes = started.hashes.get(origin.arm)
-    if hashes is None or not any(is_attempt_under(origin.attempt, value) for _, value in hashes):
+    if hashes is None or not any(is_attempt_under(origin.attempt, value) for value in (hashes.ingest, hashes.answer, hashes.judge)):
         return False
     if origin.question:
         return origin.question in started.categories

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from memrepro import __version__
 from memrepro.benchmarks.protocols import resolve_prompts
-from memrepro.core.errors import RunStopped
+from memrepro.core.errors import InputError, RunStopped
 from memrepro.core.results import Provenance
 from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.tape import Tape
@@ -16,7 +16,7 @@ from memrepro.run.hashes import differences, stage_hashes
 from memrepro.run.job import Job
 from memrepro.run.ledger import open_ledger
 from memrepro.run.provenance import commit_and_dirty
-from memrepro.run.result import is_run
+from memrepro.run.result import last_start
 from memrepro.run.stages import Pipeline
 from memrepro.runtime import embedded
 from memrepro.runtime.leases import clean
@@ -27,6 +27,9 @@ async def execute(
     job: Job, runtime: Runtime, progress: Progress, tape: Tape | None = None
 ) -> RunStopped | None:
     """Return the reason if the gateway stopped the run early."""
+    if runtime.name != "docker" and any(arm.stock_tools for arm in job.plan.arms.values()):
+        cause = "stock tools include a shell, so they run only in containers"
+        raise InputError(cause, remedy="Start Docker, or add --set arms.NAME.stock_tools=false.")
     plan, profile, owner = job.plan, job.profile, job.folder.resolve()
     prompts = resolve_prompts(plan.protocol)
     async with AsyncExitStack() as exits:
@@ -48,16 +51,16 @@ async def execute(
         )
         await exits.enter_async_context(gateway)
         ledger.add(started := _started(job, runtime))
-        turns = asyncio.Semaphore(job.concurrency)
-        await Pipeline(Bench(job, started.hashes, prompts, ledger, gateway, runtime, progress, turns)).run()
+        limits = asyncio.Semaphore(job.concurrency), asyncio.Semaphore(job.stacks)
+        await Pipeline(Bench(job, started.hashes, prompts, ledger, gateway, runtime, progress, *limits)).run()
         return gateway.stop_reason
 
 
 def changes_since_last_run(job: Job, runtime: Runtime) -> list[str]:
     """The settings that differ from those last used in the job's folder, if that stops work being reused."""
-    before, after = _last_start(job), _started(job, runtime)
+    before, after = last_start(job.folder), _started(job, runtime)
     if before is None or all(
-        before.hashes.get(arm, hashes) == hashes for arm, hashes in after.hashes.items()
+        before.hashes.get(arm, hashes).judge == hashes.judge for arm, hashes in after.hashes.items()
     ):
         return []
     plans = [
@@ -72,19 +75,12 @@ def changes_since_last_run(job: Job, runtime: Runtime) -> list[str]:
 
 def runtime_to_resume(job: Job) -> str | None:
     """That of the folder's last run. `auto` keeps it, or a stopped Docker would have a run paid for twice."""
-    before = _last_start(job)
+    before = last_start(job.folder)
     return (
         before.provenance.runtime
-        if before and before.provenance.plan.pin_set and not job.plan.keyless
+        if before and before.provenance.plan.pins.keys() - {"embedded"} and not job.plan.keyless
         else None
     )
-
-
-def _last_start(job: Job) -> Started | None:
-    if not is_run(job.folder):
-        return None
-    with open_ledger(job.folder) as ledger:
-        return ledger.latest(Started).get("")
 
 
 def _started(job: Job, runtime: Runtime) -> Started:

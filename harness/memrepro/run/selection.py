@@ -1,32 +1,19 @@
-"""Which dataset a run reads, and which of its questions it asks."""
+"""Which of a dataset's questions a run asks."""
 
 import random
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from memrepro.benchmarks import locomo
 from memrepro.core.dataset import Case, Dataset
-from memrepro.core.download import fetch
-from memrepro.core.errors import DownloadError, InputError, unknown_name
+from memrepro.core.errors import InputError, unknown_name
+from memrepro.core.protocol import Protocol
 
 
-def find_dataset(data: Path | None, *, may_use_sample: bool) -> Path:
-    if data:
-        return data
-    try:
-        return fetch(locomo.RELEASE)
-    except DownloadError as error:
-        if may_use_sample:
-            return locomo.SAMPLE
-        raise InputError(error.cause, remedy="Download it yourself, and give its path with --data.") from None
-
-
-def counted(dataset: Dataset, categories: Sequence[str]) -> list[Case]:
+def counted(dataset: Dataset, protocol: Protocol) -> list[Case]:
     """Every case, with the questions that the protocol counts."""
     return [
-        replace(case, items=tuple(item for item in case.items if item.gold.category in categories))
+        replace(case, items=tuple(item for item in case.items if protocol.counts(item.gold.category)))
         for case in dataset.cases
     ]
 

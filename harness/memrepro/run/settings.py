@@ -9,13 +9,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from pydantic import AwareDatetime, ConfigDict, Field, field_validator
+from pydantic import AwareDatetime, ConfigDict, Field, JsonValue, field_validator
 
 from memrepro.core.errors import InputError
-from memrepro.core.manifests import locate, overlay, read_manifest, validate
+from memrepro.core.manifests import bundled, locate, overlay, read_lineage, read_manifest, validate
 from memrepro.core.models import ROLES
-from memrepro.core.plan import ArmSpec, Name, Prompts, Protocol
-from memrepro.core.record import Record
+from memrepro.core.plan import ArmSpec
+from memrepro.core.protocol import Prompts, Protocol
+from memrepro.core.record import Name, Record
 
 Table = dict[str, Any]
 NOT_SETTINGS = ("API_KEY", "BASE_IMAGE", "BUILD_NETWORK", "CACHE", "OFFLINE", "TEST_DATA")
@@ -24,6 +25,7 @@ NOT_SETTINGS = ("API_KEY", "BASE_IMAGE", "BUILD_NETWORK", "CACHE", "OFFLINE", "T
 class Trial(Record):
     cases: int = Field(default=1, gt=0)
     count: int = Field(default=10, gt=0)
+    arms: list[str] = []  # all, if none is named
 
 
 class Settings(Record):
@@ -33,14 +35,17 @@ class Settings(Record):
 
     version: Literal[1] = 1
     description: str = ""
-    track: Literal["agent", "single-turn"]
+    track: Literal["agent", "single-turn", "rag", "spec"]
     protocol: str = "locomo"
+    dataset: dict[str, JsonValue] = {}  # options of the benchmark's loader
     arms: dict[Name, ArmSpec] = Field(min_length=1)
     pins: str | None = None
     pin_sets: dict[Name, dict[str, str]] = {}
     clock: AwareDatetime = datetime(2026, 5, 29, 12, tzinfo=UTC)
     claims: list[str] = []
     trial: Trial = Trial()
+    plugins: dict[Name, Path] = {}
+    connections: dict[Name, dict[str, JsonValue]] = {}  # by arm; never exported
 
     arm: list[str] = []
     data: Path | None = None
@@ -60,10 +65,12 @@ class Settings(Record):
     until: Literal["ingest", "answer", "judge"] | None = None
     concurrency: int | None = Field(default=None, gt=0)
     stacks: int | None = Field(default=None, gt=0)  # cases whose services run at once
+    copies: int | None = Field(default=None, gt=0)  # of one case's snapshot that answer at once
+    reuse: list[Path] | None = None  # other runs whose snapshots may be taken
     max_usd: float | None = Field(default=None, ge=0)
     token_budget: int | None = Field(default=None, ge=0)
 
-    @field_validator("arm", "sample", mode="before")
+    @field_validator("arm", "sample", "reuse", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return value if isinstance(value, list) else str(value).split(",")
@@ -82,6 +89,7 @@ class Request:
     profile_changes: Table  # from --set: over them
     protocol_changes: Table
     ignored_variables: list[str]
+    protocol_named: bool = False  # by the user, rather than by a built-in experiment
 
 
 def read_request(experiment: str, flags: Mapping[str, Any], assignments: Sequence[str] = ()) -> Request:
@@ -101,7 +109,12 @@ def read_request(experiment: str, flags: Mapping[str, Any], assignments: Sequenc
         profile_changes=command.profile,
         protocol_changes=overlay(environment.protocol, command.protocol),
         ignored_variables=[name for name, keys in variables.items() if not keys],
+        protocol_named="protocol" in environment.settings | command.settings | _own_table(experiment),
     )
+
+
+def _own_table(experiment: str) -> Table:
+    return {} if experiment in bundled("experiment") else read_lineage("experiment", experiment)[-1]
 
 
 class _Changes(NamedTuple):
@@ -128,7 +141,12 @@ def _beside(manifest: Path, table: Table) -> Table:
         key: value for key in ("data", "profile", "protocol") if isinstance(value := table.get(key), str)
     }
     files = {key: value for key, value in named.items() if key == "data" or value.endswith(".toml")}
-    return table | {key: str(manifest.parent / Path(value).expanduser()) for key, value in files.items()}
+
+    def beside(paths: Table) -> Table:
+        return {key: str(manifest.parent / Path(str(value)).expanduser()) for key, value in paths.items()}
+
+    plugins = {"plugins": beside(table["plugins"])} if isinstance(table.get("plugins"), dict) else {}
+    return table | beside(files) | plugins
 
 
 def _variables(manifest: Settings) -> Iterator[tuple[str, list[str]]]:
@@ -142,6 +160,10 @@ def _variables(manifest: Settings) -> Iterator[tuple[str, list[str]]]:
             continue
         if role := re.fullmatch(rf"profile_(chat|{'|'.join(ROLES)})_(.+)", name.lower()):
             yield variable, ["profile", role[1], *role[2].replace("price_", "price.").split(".")]
+        elif name.startswith("PLUGINS_"):
+            yield variable, ["plugins", name.removeprefix("PLUGINS_").lower().replace("_", "-")]
+        elif name.startswith("DATASET_"):
+            yield variable, ["dataset", name.removeprefix("DATASET_").lower()]
         else:
             yield variable, known.get(name, [])
 

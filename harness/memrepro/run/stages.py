@@ -1,38 +1,62 @@
 """The pipeline: a canary per arm, then ingest, answer and judge per case. Only what is missing is done."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from typing import Any
 
-from memrepro.core.dataset import Case, Item
+from memrepro.core.dataset import Case
 from memrepro.core.errors import ModelError, RunStopped, ServiceError
 from memrepro.core.models import Origin
-from memrepro.run.answering import Interview
+from memrepro.run.answering import Asked, Interview
 from memrepro.run.bench import Bench, together
 from memrepro.run.canary import check_canary, needs_canary
 from memrepro.run.entries import Answered, Judged, Validity
 from memrepro.run.ingesting import ingest
 from memrepro.run.judging import Judge
 from memrepro.run.ledger import new_attempt
+from memrepro.run.stores import Store
 from memrepro.runtime.commands import CommandError
 
 
 class Pipeline:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
-        self._job = bench.job
-        self._stacks = asyncio.Semaphore(bench.job.stacks)
-        self._judge = Judge(bench.gateway, bench.prompts, bench.job.plan.protocol.verdict_key)
-        self._judging = "judge" in bench.job.plan.models and bench.job.until in (None, "judge")
+        self._job = job = bench.job
+        self._judge = Judge(bench.gateway, bench.prompts, job.plan.protocol)
+        self._judging = "judge" in job.plan.models and job.until in (None, "judge")
+        self._to_judge: asyncio.Queue[tuple[str, Asked, str] | None] = asyncio.Queue()
         self._failed_canaries: set[str] = set()
+        self._earlier = {arm: bench.ledger.latest(Answered, each.answer) for arm, each in bench.hashes.items()}
+        self._graded = {
+            arm: {key for key, entry in bench.ledger.latest(Judged, each.judge).items() if entry.score is not None}
+            for arm, each in bench.hashes.items()
+        }
 
     async def run(self) -> None:
         for arm in self._job.plan.arms:
             self._announce(arm)
         await together(map(self._canary, self._job.plan.arms))
-        arms = [arm for arm in self._job.plan.arms if arm not in self._failed_canaries]
-        # Case by case, so that a run that stops early has the same cases in every arm.
-        await together(self._case(arm, case) for case in self._job.cases for arm in arms)
+        judges = self._job.concurrency if self._judging else 0
+
+        async def answer() -> None:
+            await together(self._store(arms, cases) for arms, cases in self._work())
+            for _ in range(judges):
+                self._to_judge.put_nowait(None)
+
+        await together([answer(), *(self._grade_as_they_come() for _ in range(judges))])
+
+    def _work(self) -> Iterator[tuple[list[str], Sequence[Case]]]:
+        """Case by case, so that a run that stops early has the same cases in every arm."""
+        alike: dict[str, list[str]] = {}  # arms that fill their memories in the same way
+        for arm, hashes in self._bench.hashes.items():
+            if arm not in self._failed_canaries:
+                alike.setdefault(hashes.memory, []).append(arm)
+        for position, case in enumerate(self._job.cases):
+            for arms in alike.values():
+                if not self._job.plan.arms[arms[0]].shared_store:
+                    yield arms, [case]
+                elif position == 0:
+                    yield arms, self._job.cases
 
     def _announce(self, arm: str) -> None:
         spec, cases = self._job.plan.arms[arm], self._job.cases
@@ -49,59 +73,66 @@ class Pipeline:
     async def _canary(self, arm: str) -> None:
         if not needs_canary(self._job.plan.arms[arm]):
             return
-        unfinished = [case for case in self._job.cases if self._unanswered(arm, case)]
-        if await self._guarded(check_canary(self._bench, arm), arm, unfinished, "the canary"):
+        unfinished = [case for case in self._job.cases if self._unanswered(arm, [case])]
+        async with self._bench.stacks:
+            passed = await self._guarded(check_canary(self._bench, arm), arm, unfinished, "the canary")
+        if passed:
             self._bench.progress.advance(arm, "canary")
         else:
             self._failed_canaries.add(arm)
 
-    async def _case(self, arm: str, case: Case) -> None:
-        if await self._guarded(self._ingest_and_answer(arm, case), arm, [case], case.id) and self._judging:
-            answers = self._bench.ledger.latest(Answered, self._bench.hashes[arm].answer)
-            verdicts = self._bench.ledger.latest(Judged, self._bench.hashes[arm].judge)
-            done = {item.id for item in case.items if item.id in verdicts and verdicts[item.id].verdict}
-            self._bench.progress.advance(arm, "judge", len(done))
-            await together(
-                self._grade(arm, case, item, answer)
-                for item in case.items
-                if item.id in answers
-                and item.id not in done
-                and (answer := answers[item.id].answer) is not None
-            )
+    async def _store(self, arms: Sequence[str], cases: Sequence[Case]) -> None:
+        async with self._bench.stacks:
+            store = Store(cases)
+            for arm in arms:
+                await self._guarded(self._ingest_and_answer(arm, store), arm, cases, store.id)
 
-    async def _ingest_and_answer(self, arm: str, case: Case) -> None:
-        waiting, ingested = self._unanswered(arm, case), None
+    async def _ingest_and_answer(self, arm: str, store: Store) -> None:
+        waiting, ingested = self._unanswered(arm, store.cases), None
         if self._job.plan.arms[arm].memory != "none":
-            ingested = await ingest(self._bench, arm, case) if waiting else None
-            self._bench.progress.advance(arm, "ingest")
-        if self._job.until != "ingest":
-            self._bench.progress.advance(arm, "answer", len(case.items) - len(waiting))
-            await Interview(self._bench, arm, case, ingested).run(waiting)
+            ingested = await ingest(self._bench, arm, store) if waiting else None
+            self._bench.progress.advance(arm, "ingest", len(store.cases))
+        if self._job.until == "ingest":
+            return
 
-    async def _grade(self, arm: str, case: Case, item: Item, answer: str) -> None:
-        settings_hash = self._bench.hashes[arm].judge
-        origin = Origin(
-            arm=arm, case=case.id, stage="judge", question=item.id, attempt=new_attempt(settings_hash)
-        )
-        async with self._bench.turns:
-            if self._bench.gateway.stop_reason:
-                return
-            judged = await self._judge.grade(origin, item.question.text, item.gold, answer)
-        self._bench.ledger.add(judged, settings_hash, item.id)
-        self._bench.progress.advance(arm, "judge")
-        if judged.problem and not self._bench.gateway.stop_reason:
-            self._bench.progress.warn(f"{arm} {item.id} is unjudged: {judged.problem}")
+        def pass_on(asked: Asked, answer: str) -> None:
+            if self._judging and asked[1].id in self._graded[arm]:
+                self._bench.progress.advance(arm, "judge")
+            elif self._judging:
+                self._to_judge.put_nowait((arm, asked, answer))
+
+        for case in store.cases:
+            for item in case.items:
+                if (earlier := self._earlier[arm].get(item.id)) and earlier.answer is not None:
+                    self._bench.progress.advance(arm, "answer")
+                    pass_on((case.id, item), earlier.answer)
+        if waiting:
+            await Interview(self._bench, arm, store, ingested, pass_on).run(waiting)
+
+    async def _grade_as_they_come(self) -> None:
+        while task := await self._to_judge.get():
+            arm, (case, item), answer = task
+            settings_hash = self._bench.hashes[arm].judge
+            attempt = new_attempt(settings_hash)
+            origin = Origin(arm=arm, case=case, stage="judge", question=item.id, attempt=attempt)
+            async with self._bench.turns:
+                if self._bench.gateway.stop_reason:
+                    continue
+                judged = await self._judge.grade(origin, item.question.text, item.gold, answer)
+            self._bench.ledger.add(judged, settings_hash, item.id)
+            self._bench.progress.advance(arm, "judge")
+            if judged.problem and not self._bench.gateway.stop_reason:
+                self._bench.progress.warn(f"{arm} {item.id} is unjudged: {judged.problem}")
 
     async def _guarded(
         self, work: Coroutine[Any, Any, None], arm: str, cases: Sequence[Case], what: str
     ) -> bool:
-        """Do `work` when a stack is free. If it fails, `cases` are invalid rather than badly scored."""
+        """If `work` fails, `cases` are invalid rather than badly scored."""
         problem = None
         try:
-            async with self._stacks:
-                if self._bench.gateway.stop_reason:
-                    return False
-                await work
+            if self._bench.gateway.stop_reason:
+                return False
+            await work
         except (CommandError, ModelError, RunStopped, ServiceError) as error:
             if self._bench.gateway.stop_reason:  # not the system's fault
                 return False
@@ -113,9 +144,9 @@ class Pipeline:
             self._bench.ledger.add(Validity(problem=problem), self._bench.hashes[arm].answer, case.id)
         return problem is None
 
-    def _unanswered(self, arm: str, case: Case) -> list[Item]:
-        answers = self._bench.ledger.latest(Answered, self._bench.hashes[arm].answer)
-        waiting = [item for item in case.items if item.id not in answers or answers[item.id].failure]
-        return sorted(
-            waiting, key=lambda item: item.id in answers
-        )  # those that always fail must not block the rest
+    def _unanswered(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
+        """Those that failed before come last, so that one that always fails cannot block the rest."""
+        earlier = self._earlier[arm]
+        asked = ((case.id, item) for case in cases for item in case.items)
+        waiting = [(case, item) for case, item in asked if item.id not in earlier or earlier[item.id].failure]
+        return sorted(waiting, key=lambda each: each[1].id in earlier)

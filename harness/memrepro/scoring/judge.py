@@ -7,7 +7,7 @@ from typing import Any, get_args
 from memrepro.benchmarks.protocols import Templates
 from memrepro.core.dataset import Gold
 from memrepro.core.models import ModelSpec
-from memrepro.core.plan import Protocol
+from memrepro.core.protocol import Protocol
 from memrepro.core.record import digest
 from memrepro.core.results import Verdict
 
@@ -27,7 +27,12 @@ def judge_identity(judge: ModelSpec) -> dict[str, Any]:
 
 def prompt_digest(protocol: Protocol) -> str:
     """Of the parts of a protocol that bear on a verdict."""
-    return digest([protocol.prompts.judge_system, protocol.prompts.judge, protocol.verdict_key])
+    return digest(judging_parts(protocol))
+
+
+def judging_parts(protocol: Protocol) -> list[Any]:
+    grading = protocol.model_dump(include={"grading"}).values()  # none, at its default
+    return [protocol.prompts.judge_system, protocol.prompts.judge, protocol.verdict_key, *grading]
 
 
 def judge_messages(templates: Templates, question: str, gold: Gold, answer: str) -> list[dict[str, str]]:

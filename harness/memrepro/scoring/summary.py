@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 
 from memrepro.core.models import Role, Stage, Usage, total_usage
-from memrepro.core.record import Record
+from memrepro.core.record import Record, optional
 from memrepro.core.results import Arm, Result, Row
 from memrepro.scoring.intervals import Interval, estimate, score_interval
 
@@ -15,6 +15,7 @@ METRICS: dict[str, Callable[[Row], float | None]] = {
     "f1": lambda row: row.f1,
     "recall": lambda row: row.evidence.reached / row.evidence.total if row.evidence else None,
 }
+MACRO = "macro_accuracy"
 
 
 class Latency(Record):
@@ -43,6 +44,7 @@ class Scores(Record):
     latency: Latency | None
     tokens: Tokens | None
     answer_words: float | None  # long answers sway a judge up and F1 down
+    context_tokens: float | None = optional(None)  # the mean that a reader was shown
 
 
 class StageUsage(Record):
@@ -63,7 +65,13 @@ class ArmSummary(Scores):
 def summarise(result: Result) -> list[ArmSummary]:
     rows = group(result.rows, lambda row: row.arm)
     metered = result.provenance is not None
-    return [_summarise_arm(arm, rows.get(arm.name, []), metered) for arm in result.arms]
+    arms = [_summarise_arm(arm, rows.get(arm.name, []), metered) for arm in result.arms]
+    return list(map(_with_macro, arms)) if result.provenance and result.provenance.plan.protocol.macro else arms
+
+
+def metric_names(rows: Iterable[Row]) -> list[str]:
+    """Those that every result has, and then the protocol's own."""
+    return list(dict.fromkeys([*METRICS, *(name for row in rows for name in (*row.judge_scores, *row.scores))]))
 
 
 def group(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
@@ -75,7 +83,8 @@ def group(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]
 
 def measured(rows: Iterable[Row], metric: str) -> list[tuple[Row, float]]:
     """The rows in a metric's denominator, each with its value."""
-    values = ((row, METRICS[metric](row)) for row in rows if row.status != "failed")
+    read = METRICS.get(metric) or (lambda row: row.scores.get(metric, row.judge_scores.get(metric)))
+    values = ((row, read(row)) for row in rows if row.status != "failed")
     return [(row, value) for row, value in values if value is not None]
 
 
@@ -83,11 +92,12 @@ def score_rows(rows: Sequence[Row], *, valid: bool = True) -> Scores:
     """Rows of an invalid arm are counted and never scored: its surviving cases are not the benchmark."""
     answered = [row for row in rows if valid and row.status != "failed"]
     estimates = {
-        metric: estimate((row.case, value) for row, value in measured(answered, metric)) for metric in METRICS
+        metric: estimate((row.case, value) for row, value in measured(answered, metric)) for metric in metric_names(answered)
     }
     intervals = {metric: score_interval(score) for metric, score in estimates.items() if score}
     statuses = Counter(row.status for row in rows)
     words = [len(row.answer.split()) for row in answered if row.answer is not None]
+    shown = [row.context_tokens for row in answered if row.context_tokens is not None]
     return Scores(
         questions=len(rows),
         graded=statuses["graded"],
@@ -99,6 +109,7 @@ def score_rows(rows: Sequence[Row], *, valid: bool = True) -> Scores:
         latency=_latency(sorted(row.seconds for row in answered if row.seconds is not None)),
         tokens=_tokens([row.usage for row in answered if row.usage and not row.usage.unknown_calls]),
         answer_words=fmean(words) if words else None,
+        context_tokens=fmean(shown) if shown else None,
     )
 
 
@@ -120,6 +131,13 @@ def _summarise_arm(arm: Arm, rows: list[Row], metered: bool) -> ArmSummary:
         ],
         categories={name: score_rows(categories[name], valid=valid) for name in sorted(categories)},
     )
+
+
+def _with_macro(arm: ArmSummary) -> ArmSummary:
+    """The mean of the categories' accuracies. Its denominator counts categories, and it has no interval."""
+    means = [mean for each in arm.categories.values() if (mean := each.metrics["accuracy"]) is not None]
+    metrics = arm.metrics | {MACRO: fmean(means) if means else None}
+    return arm.model_copy(update={"metrics": metrics, "denominators": arm.denominators | {MACRO: len(means)}})
 
 
 def _latency(ascending: list[float]) -> Latency | None:

@@ -2,11 +2,15 @@
 
 from memrepro.core.results import Result
 from memrepro.scoring.intervals import Interval
-from memrepro.scoring.summary import ArmSummary, Scores
+from memrepro.scoring.summary import MACRO, ArmSummary, Scores
 
 ABSENT = "-"
 TOO_FEW = "too few cases"
-METRIC_TITLES = {"accuracy": "Accuracy", "f1": "F1", "recall": "Recall"}
+_TITLES = {"accuracy": "Accuracy", "f1": "F1", "recall": "Recall", MACRO: "Macro accuracy"}
+
+
+def metric_title(metric: str) -> str:
+    return _TITLES.get(metric, metric)
 
 
 def percent(fraction: float | None, decimals: int = 2) -> str:
@@ -19,8 +23,10 @@ def span(interval: Interval | None) -> str:
 
 def score_parts(scores: Scores, metric: str) -> list[str]:
     """A score never stands alone: its denominator and its interval go with it."""
-    if scores.metrics[metric] is None:
+    if scores.metrics.get(metric) is None:
         return [ABSENT]
+    if metric == MACRO:
+        return [percent(scores.metrics[metric]), f"of {scores.denominators[metric]} categories"]
     value = f"{percent(scores.metrics[metric])} n={scores.denominators[metric]:,}"
     return [value, span(scores.intervals.get(metric))]
 

@@ -1,48 +1,30 @@
 """What the runner asks of every arm. Timing, retries and metering are the runner's, not an adapter's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
-from memrepro.benchmarks.protocols import Templates
-from memrepro.core.dataset import History, Question
-from memrepro.core.models import ModelSpec, Role
+from memrepro.core.dataset import History, Hit, Question
 from memrepro.core.plan import ArmSpec
-from memrepro.core.results import Note
-from memrepro.gateway.gateway import Channel
-
-
-@dataclass(frozen=True)
-class Setting:
-    """All that an adapter is told. There is no gold in it, and no key."""
-
-    arm: ArmSpec
-    prompts: Templates
-    models: Mapping[Role, ModelSpec]
-    clock: datetime
-    channel: Channel
-    role: Role  # that of the agent's own model: "extract" while it ingests, "answer" afterwards
-
-
-@dataclass(frozen=True)
-class Contents:
-    """What a memory holds once it has settled."""
-
-    texts: Sequence[str]
-    notes: Sequence[Note] = ()
+from memrepro.core.record import NoOptions, Record
+from memrepro.systems.memory import Contents
+from memrepro.systems.setting import Needs, Setting
 
 
 @dataclass(frozen=True)
 class Answer:
     text: str
-    ranking: Sequence[str] | None = None  # ids of the turns retrieved, best first
+    hits: Sequence[Hit] | None = None  # what a reader was shown
+    ranked: bool = False  # the hits are a search's results, best first
+    context_tokens: int | None = None
     warnings: Sequence[str] = ()
 
 
 class Agent(Protocol):
-    async def ingest(self, history: History) -> None: ...
+    async def ingest(self, history: History) -> None:
+        """Called once, or in a shared store once for each history, with session numbers that run on."""
 
     async def settle(self) -> Contents:
         """Wait until everything ingested can be recalled, or raise `ServiceError`."""
@@ -53,4 +35,16 @@ class Agent(Protocol):
     async def ask(self, question: Question) -> Answer: ...
 
     async def forget_question(self) -> bool:
-        """Erase the last question. False if a trace of it remains, so that the snapshot must be restored."""
+        """Erase the last question, unless the arm has `keep_questions`.
+
+        False if a trace of it remains, so that the snapshot must be restored.
+        """
+
+
+@dataclass(frozen=True)
+class AgentKind:
+    start: Callable[[Setting], AbstractAsyncContextManager[Agent]]
+    needs: Callable[[ArmSpec], Needs]  # raises `InputError` for an arm that it cannot run
+    memories: Sequence[str] | None = None  # None for one that reads from any module of `memories`
+    options: type[Record] = NoOptions  # the arm's; with `memories` None, they are the memory's instead
+    tracks: Sequence[str] = ("agent", "spec")

@@ -1,49 +1,51 @@
-"""What each kind of arm needs, and how it is started."""
+"""Finding an arm's agent and memory by name, and checking that they go together."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
-from pathlib import Path
+from functools import cache
+from importlib import import_module
 
-from memrepro.core.models import Role
+from memrepro.core.errors import InputError, unknown_name
+from memrepro.core.manifests import validate
+from memrepro.core.modules import module_names
 from memrepro.core.plan import ArmSpec
-from memrepro.runtime.stack import Stack
-from memrepro.systems.agent import Agent, Setting
-
-MEMORIES = {
-    "hermes": ("none", "native", "openviking"),
-    "reader": ("none", "bm25", "dense", "full-context", "oracle"),
-}
+from memrepro.systems.agent import AgentKind
+from memrepro.systems.memory import MemoryKind
+from memrepro.systems.setting import Needs
 
 
-def problem_with(arm: ArmSpec) -> str | None:
-    if arm.memory not in MEMORIES[arm.agent]:
-        return f"the memory of {arm.agent} must be one of {', '.join(MEMORIES[arm.agent])}"
-    if arm.memory == "native" and arm.ingest != "agent":
-        return 'Hermes\' own memory is filled only by ingest = "agent"'
-    return None
+def names(group: str) -> list[str]:
+    """The built-in `agents` or `memories`."""
+    return [name.replace("_", "-") for name in module_names(f"memrepro.systems.{group}")]
 
 
-def systems_of(arm: ArmSpec) -> Sequence[str]:
-    """The services that it runs, in start order."""
-    return ["openviking"] * (arm.memory == "openviking") + ["hermes"] * (arm.agent == "hermes")
+@cache
+def agent_kind(name: str) -> AgentKind:
+    if name not in names("agents"):
+        raise unknown_name("agent", name, names("agents"))
+    kind: AgentKind = import_module(f"memrepro.systems.agents.{name.replace('-', '_')}").AGENT
+    return kind
 
 
-def ingest_roles(arm: ArmSpec) -> Sequence[Role]:
-    roles: dict[str, Sequence[Role]] = {
-        "native": ["extract"],
-        "openviking": ["extract", "embed"],
-        "dense": ["embed"],
-    }
-    return roles.get(arm.memory, [])
+@cache
+def memory_kind(name: str) -> MemoryKind:
+    if name not in names("memories"):
+        raise unknown_name("memory", name, names("memories"))
+    kind: MemoryKind = import_module(f"memrepro.systems.memories.{name.replace('-', '_')}").MEMORY
+    return kind
 
 
-def start_agent(
-    setting: Setting, new_stack: Callable[[], Stack], snapshot: Path | None
-) -> AbstractAsyncContextManager[Agent]:
-    if setting.arm.agent == "hermes":
-        from memrepro.systems.hermes import start_hermes
+def needs_of(arm: ArmSpec) -> Needs:
+    return agent_kind(arm.agent).needs(arm)
 
-        return start_hermes(setting, new_stack(), snapshot)
-    from memrepro.systems.reader import Reader
 
-    return nullcontext(Reader(setting, snapshot))
+def check_arm(arm: ArmSpec, track: str) -> None:
+    agent = agent_kind(arm.agent)
+    if agent.memories is not None and arm.memory not in agent.memories:
+        cause = f"the memory of {arm.agent} must be one of {', '.join(agent.memories)}"
+        raise InputError(cause, remedy="Correct the arm.")
+    if track not in agent.tracks:
+        remedy = f"It belongs to the {' or '.join(agent.tracks)} track."
+        raise InputError(f"{arm.agent} is not on the {track} track", remedy=remedy)
+    if agent.memories is None and (arm.keep_questions or arm.stock_tools):
+        raise InputError(f"{arm.agent} keeps no question and has no tools", remedy="Correct the arm.")
+    validate(memory_kind(arm.memory).options if agent.memories is None else agent.options, arm.options, "options")
+    agent.needs(arm)

@@ -7,7 +7,7 @@ from typing import Any
 
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.agent import Contents
+from memrepro.systems.memory import Contents
 from memrepro.systems.client import ServiceClient
 
 IDENTITY = {"X-OpenViking-Account": "default", "X-OpenViking-User": "default", "X-OpenViking-Agent": "hermes"}
@@ -67,11 +67,11 @@ class OpenViking:
         listing = {"uri": MEMORIES, "level_limit": 20, "node_limit": 1_000_000, "output": "original"}
         entries = await self._call("GET", "/fs/tree", params=listing)
         uris = sorted(entry["uri"] for entry in entries if not entry["isDir"])
-        texts = [await self._call("GET", "/content/read", params={"uri": uri}) for uri in uris]
+        texts = [await self.read(uri) for uri in uris]
         if self._empty_commits == self._commits or not texts:
             raise await self.client.failure("extracted no memory from any session")
         query = max(texts, key=len)[:200]
-        self._probe = {"query": query, "hits": await self._find(query)}
+        self._probe = {"query": query, "hits": await self.find(query)}
         if set(uris).isdisjoint(self._probe["hits"]):
             raise await self.client.failure("stored memories, but its search finds none of them")
         empty = f"OpenViking extracted nothing from {self._empty_commits} of {self._commits} sessions."
@@ -83,7 +83,7 @@ class OpenViking:
     async def check_restored(self, snapshot: Path) -> None:
         """A damaged index starts without complaint, so the search made before the snapshot is made again."""
         probe = json.loads((snapshot / PROBE_FILE).read_bytes())
-        kept = set(probe["hits"]).intersection(await self._find(probe["query"]))
+        kept = set(probe["hits"]).intersection(await self.find(probe["query"]))
         if len(kept) < len(probe["hits"]) / 2:  # not all: a hosted embedder's vectors vary a little
             raise await self.client.failure(
                 f"no longer finds what it did before the snapshot; delete {snapshot} to ingest again"
@@ -92,8 +92,11 @@ class OpenViking:
     async def delete(self, session: str) -> None:
         await self._call("DELETE", f"/sessions/{session}")
 
-    async def _find(self, query: str) -> list[str]:
-        found = await self._call("POST", "/search/find", json={"query": query, "limit": 20})
+    async def read(self, uri: str) -> str:
+        return str(await self._call("GET", "/content/read", params={"uri": uri}))
+
+    async def find(self, query: str, limit: int = 20) -> list[str]:
+        found = await self._call("POST", "/search/find", json={"query": query, "limit": limit})
         return [hit["uri"] for hit in found["memories"]]
 
     async def _call(self, method: str, path: str, **options: Any) -> Any:

@@ -1,6 +1,6 @@
 """The two retrieval baselines: BM25 over stemmed words, and cosine similarity of embeddings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -23,7 +23,7 @@ class Ranker(Protocol):
 
 
 class Bm25:
-    def __init__(self, _: Channel) -> None:
+    def __init__(self) -> None:
         import bm25s
 
         self._bm25s = bm25s
@@ -70,6 +70,3 @@ class Dense:
 
     def load(self, snapshot: Path) -> None:
         self._vectors = np.load(snapshot / "vectors.npy")
-
-
-RANKERS: dict[str, Callable[[Channel], Ranker]] = {"bm25": Bm25, "dense": Dense}

@@ -4,7 +4,9 @@ from memrepro.core.dataset import Session, Turn
 
 
 def session_header(session: Session) -> str:
-    return f"[Session: {session.time_as_written}]"
+    if session.title:
+        return f"[Document: {session.title}]"
+    return f"[Session: {session.time_as_written or session.number}]"
 
 
 def turn_lines(turn: Turn) -> list[str]:
@@ -22,7 +24,7 @@ def transcript(speakers: tuple[str, ...], session: Session) -> str:
             f"Record of a past conversation in which {' and '.join(speakers)} took part.",
             "---",
             session_header(session),
-            f"[Session date: {session.time:%Y-%m-%d %H:%M}]",
+            *[f"[Session date: {session.time:%Y-%m-%d %H:%M}]"] * bool(session.time_as_written),
             f"[LoCoMo session: session_{session.number}]",
             *(line for turn in session.turns for line in turn_lines(turn)),
             "---",

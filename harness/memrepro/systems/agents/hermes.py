@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from memrepro.core.dataset import History, Question
-from memrepro.core.errors import ModelError
+from memrepro.core.errors import InputError, ModelError
+from memrepro.core.plan import ArmSpec
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.agent import Answer, Contents, Setting
+from memrepro.systems.agent import AgentKind, Answer
+from memrepro.systems.memory import Contents
+from memrepro.systems.setting import Needs, Setting
 from memrepro.systems.client import ServiceClient
 from memrepro.systems.openviking import OpenViking
 from memrepro.systems.transcript import transcript
@@ -22,19 +25,22 @@ RECALL_SECONDS = 8  # 0.19.0 waits no longer for the memories that it adds to a 
 RECALL_TIMEOUT_IN_LOG = b"prefetch timed out"
 
 
+def needs(arm: ArmSpec) -> Needs:
+    if arm.memory == "openviking":
+        return Needs(["openviking", "hermes"], ["extract", "embed"])
+    if arm.memory == "native" and arm.ingest != "agent":
+        raise InputError('Hermes\' own memory is filled only by ingest = "agent"', remedy="Correct the arm.")
+    return Needs(["hermes"], ["extract"] if arm.memory == "native" else [])
+
+
 @asynccontextmanager
-async def start_hermes(setting: Setting, stack: Stack, snapshot: Path | None) -> AsyncIterator["Hermes"]:
-    arm, channel = setting.arm, setting.channel
-    values: dict[str, Any] = {
-        "clock": setting.clock.isoformat(),
-        "hermes_role": setting.role,
-        "models": setting.models,
-        "token": channel.token,
-        "toolsets": ["memory"] * (arm.memory != "none") + ["session_search"] * arm.session_search,
-    }
-    channel.aliases.update(stack.aliases)
+async def start(setting: Setting) -> AsyncIterator["Hermes"]:
+    arm, snapshot = setting.arm, setting.snapshot
+    toolsets = ["memory"] * (arm.memory != "none") + ["session_search"] * arm.session_search
     async with AsyncExitStack() as exits:
-        await exits.enter_async_context(stack.running(values, snapshot))
+        stack = await exits.enter_async_context(
+            setting.services({"hermes_role": setting.role, "toolsets": toolsets})
+        )
         hermes = Hermes(setting, stack)
         exits.push_async_callback(hermes.client.aclose)
         if hermes.viking:
@@ -139,3 +145,6 @@ class Hermes:
             f"losing {sum(lost) / sum(lengths):.1%} of the text."
         )
         return [Note(code="message-cut", message=message)]
+
+
+AGENT = AgentKind(start, needs, memories=("none", "native", "openviking"))

@@ -1,0 +1,63 @@
+"""Which arms and which protocol a run uses. Whatever stands in for what was asked is announced."""
+
+from collections.abc import Callable
+
+from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
+from memrepro.core.errors import DownloadError, InputError, unknown_name
+from memrepro.core.plan import ArmSpec, Plan
+from memrepro.core.protocol import Protocol
+from memrepro.gateway.profiles import Profile
+from memrepro.run.pins import how_to_supply
+from memrepro.run.settings import Request, Settings
+from memrepro.systems.catalog import check_arm, needs_of
+
+Announce = Callable[[str], None]
+
+
+def arms_of(settings: Settings, *, trial: bool = False) -> dict[str, ArmSpec]:
+    wanted = settings.arm or (trial and settings.trial.arms) or settings.arms
+    for name in wanted:
+        if name not in settings.arms:
+            raise unknown_name("arm", name, settings.arms)
+    arms = {name: arm for name, arm in settings.arms.items() if name in wanted}
+    for name, arm in arms.items():
+        try:
+            check_arm(arm, settings.track)
+        except InputError as error:
+            raise InputError(error.cause, place=f"arms.{name}", remedy=error.remedy) from None
+    return arms
+
+
+def runnable_arms(settings: Settings, announce: Announce, *, trial: bool) -> dict[str, ArmSpec]:
+    """A trial leaves out an arm whose plugin was not supplied. Any other run stops for it."""
+    arms = arms_of(settings, trial=trial)
+    for name, arm in list(arms.items()) if trial and not settings.arm else ():
+        lacking = [plugin for plugin in needs_of(arm).plugins if plugin.name not in settings.plugins]
+        if lacking and len(arms) > 1:
+            announce(f"{name} is left out, as it needs a plugin. {how_to_supply(lacking[0])}")
+            del arms[name]
+    return arms
+
+
+def choose_protocol(
+    request: Request, profile: Profile, last_plan: Plan | None, announce: Announce
+) -> Protocol:
+    protocol = load_protocol(request.settings.protocol, request.protocol_changes)
+    if not protocol.alternative:
+        return protocol
+    built_in = load_protocol(protocol.alternative, request.protocol_changes)
+    if not request.protocol_named and profile.keyless:
+        reason = "the keyless model reads only built-in prompts"
+    elif not request.protocol_named and last_plan and last_plan.protocol.id == built_in.id:
+        reason = "this folder's run began with it"
+    else:
+        try:
+            resolve_prompts(protocol)
+            return protocol
+        except DownloadError as error:
+            if request.protocol_named or profile.paid:
+                remedy = f"{error.remedy}\nOr use our own wording, with --protocol {protocol.alternative}."
+                raise InputError(f"a prompt of {protocol.id} is missing: {error.cause}", remedy=remedy) from None
+            reason = "its prompts could not be downloaded"
+    announce(f"The protocol is {built_in.id}, not {protocol.id}: {reason}.")
+    return built_in

@@ -1,0 +1,52 @@
+"""What an arm runs on, by hash: its services, the plugins that the user supplied, and systems elsewhere."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from memrepro.core.errors import InputError, unknown_name
+from memrepro.core.plan import ArmSpec, Pin
+from memrepro.core.record import digest, folder_digest
+from memrepro.run.settings import Settings
+from memrepro.runtime.service import Service
+from memrepro.systems.catalog import needs_of
+from memrepro.systems.setting import Plugin
+
+
+def pin_names(name: str, arm: ArmSpec) -> list[str]:
+    """The arm's keys in a plan's `pins`."""
+    needs = needs_of(arm)
+    plugins = [f"plugin:{plugin.name}" for plugin in needs.plugins]
+    return [*needs.services, *plugins, *[f"external:{name}"] * needs.external]
+
+
+def pins_of(settings: Settings, arms: Mapping[str, ArmSpec]) -> dict[str, Pin]:
+    pins = {}
+    services = sorted({service for arm in arms.values() for service in needs_of(arm).services})
+    if services and (settings.pins or settings.pin_sets) and settings.pins not in settings.pin_sets:
+        raise unknown_name("pin set", str(settings.pins), settings.pin_sets)
+    versions = settings.pin_sets.get(settings.pins or "", {})
+    for service in services:
+        pins[service] = Service.load(service, versions.get(service)).pin()
+    for name, arm in arms.items():
+        needs = needs_of(arm)
+        pins |= {f"plugin:{each.name}": plugin_pin(each, settings.plugins) for each in needs.plugins}
+        if needs.external:
+            address = digest(settings.connections.get(name, {}))
+            pins[f"external:{name}"] = Pin(version="unpinned", lock_sha256=address)
+    return pins
+
+
+def plugin_pin(plugin: Plugin, supplied: Mapping[str, Path]) -> Pin:
+    folder = supplied.get(plugin.name)
+    if folder is None or not folder.is_dir():
+        cause = f"no registry offers the plugin {plugin.name}" if folder is None else "not a folder"
+        raise InputError(cause, file=folder, remedy=how_to_supply(plugin))
+    return Pin(version="supplied", lock_sha256=folder_digest(folder))
+
+
+def how_to_supply(plugin: Plugin) -> str:
+    inside = "" if plugin.folder == "." else f"/{plugin.folder}"
+    return (
+        f"Check out {plugin.repository} at commit {plugin.commit}, "
+        f"and add --set plugins.{plugin.name}=CHECKOUT{inside}"
+    )

@@ -1,0 +1,1 @@
+"""One agent a module, each exporting `AGENT`. The module's name is the arm's `agent`."""

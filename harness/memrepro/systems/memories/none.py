@@ -1,0 +1,9 @@
+"""Control: no memory."""
+
+from contextlib import nullcontext
+
+from memrepro.systems.memory import MemoryKind
+from memrepro.systems.passages import Passages
+from memrepro.systems.setting import Needs
+
+MEMORY = MemoryKind(lambda setting: nullcontext(Passages(None)), Needs(), ranks=False)

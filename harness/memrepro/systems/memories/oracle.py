@@ -1,0 +1,26 @@
+"""A ceiling, not a system: it hands over the gold evidence."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from memrepro.core.dataset import Hit, Question
+from memrepro.systems.memory import MemoryKind
+from memrepro.systems.passages import Passages
+from memrepro.systems.setting import Needs
+
+
+@dataclass(frozen=True)
+class RevealedQuestion(Question):
+    """What the oracle is asked. No other arm is ever given one."""
+
+    evidence: tuple[str, ...] = ()
+
+
+class Oracle(Passages):
+    async def search(self, question: Question, top_k: int) -> Sequence[Hit]:
+        evidence = question.evidence if isinstance(question, RevealedQuestion) else ()
+        return [hit for hit in await super().search(question, top_k) if hit.sources[0] in evidence]
+
+
+MEMORY = MemoryKind(lambda setting: nullcontext(Oracle(setting.snapshot)), Needs(), ranks=False)
