@@ -60,7 +60,11 @@ class Exam:
 
 
 def set_exam(sources: Sources, protocol: Protocol, count: int | None, seed: int) -> Exam:
-    dataset = locomo.load(Source.of("locomo", {}).find(sources.data, may_use_sample=False)) if sources.decoys else None
+    dataset = (
+        locomo.load(Source.of("locomo", {}).find(sources.data, may_use_sample=False))
+        if sources.decoys
+        else None
+    )
     sets = decoy_sets(dataset, protocol.categories, seed) if dataset else []
     for path in dict.fromkeys([*sources.labelled, *sources.wrong]):
         sets += labelled_sets(path, sources.data, sources.mappings[path], wrong=path in sources.wrong)

@@ -8,7 +8,7 @@ from memrepro.core.errors import InputError
 from memrepro.core.results import Finding, Result
 from memrepro.scoring.errata import AUDITED, CREDIT, FAULTY, Errata
 from memrepro.scoring.summary import METRICS, ArmSummary, group, measured
-from memrepro.scoring.wording import METRIC_TITLES, percent
+from memrepro.scoring.wording import metric_title, percent
 
 
 @dataclass(frozen=True)

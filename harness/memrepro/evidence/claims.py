@@ -7,8 +7,7 @@ from pydantic import Field, model_validator
 from memrepro.core.manifests import locate, read_manifest, validate
 from memrepro.core.models import Role
 from memrepro.core.plan import ArmSpec
-from memrepro.core.record import Name
-from memrepro.core.record import Record
+from memrepro.core.record import Name, Record
 
 Setting = str | int | bool
 

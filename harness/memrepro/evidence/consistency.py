@@ -74,7 +74,9 @@ def verdict_faults(row: Row, verdict_key: str | None) -> Iterator[str]:
 
 
 def _faults(row: Row, plan: Plan) -> Iterator[str]:
-    yield from verdict_faults(row, plan.protocol.verdict_key if plan.protocol.grading.method == "label" else None)
+    yield from verdict_faults(
+        row, plan.protocol.verdict_key if plan.protocol.grading.method == "label" else None
+    )
     if row.status == "graded" and "judge" not in plan.models:
         yield "graded, but the plan has no judge"
     if row.status != "failed" and (row.answer is None or row.failure):

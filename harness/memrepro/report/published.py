@@ -51,5 +51,5 @@ def _row(check: Check) -> list[str]:
     measured = wording.ABSENT
     if check.measured is not None:
         measured = f"{figure(check.measured)} n={check.questions:,}\n{span(check.interval)}"
-    label = f"{check.label}\n{wording.METRIC_TITLES.get(check.metric, check.metric)}"
+    label = f"{check.label}\n{wording.metric_title(check.metric)}"
     return [label, " - ".join(reversed(check.arms)), figure(check.published), measured, check.verdict]

@@ -21,8 +21,13 @@ def scores(summaries: list[ArmSummary]) -> list[Block]:
     headers = ["Arm", "Rows", *(wording.metric_title(metric) for metric in METRICS)]
     rows = [[wording.arm_label(arm), _row_counts(arm), *_score_cells(arm, METRICS)] for arm in summaries]
     blocks: list[Block] = [Table(headers, rows), Text(HOW_TO_READ, "aside")]
-    if others := list(dict.fromkeys(name for arm in summaries for name in arm.metrics if name not in METRICS)):
-        cells = [[wording.metric_title(name), *(_score_cells(arm, [name])[0] for arm in summaries)] for name in others]
+    if others := list(
+        dict.fromkeys(name for arm in summaries for name in arm.metrics if name not in METRICS)
+    ):
+        cells = [
+            [wording.metric_title(name), *(_score_cells(arm, [name])[0] for arm in summaries)]
+            for name in others
+        ]
         blocks.insert(1, Table(["Metric", *(arm.name for arm in summaries)], cells))
     if any(arm.unjudged for arm in summaries) and not any(arm.graded for arm in summaries):
         blocks.append(Text("No judge graded these answers, so there is no accuracy.", "aside"))

@@ -57,7 +57,9 @@ def choose_protocol(
         except DownloadError as error:
             if request.protocol_named or profile.paid:
                 remedy = f"{error.remedy}\nOr use our own wording, with --protocol {protocol.alternative}."
-                raise InputError(f"a prompt of {protocol.id} is missing: {error.cause}", remedy=remedy) from None
+                raise InputError(
+                    f"a prompt of {protocol.id} is missing: {error.cause}", remedy=remedy
+                ) from None
             reason = "its prompts could not be downloaded"
     announce(f"The protocol is {built_in.id}, not {protocol.id}: {reason}.")
     return built_in

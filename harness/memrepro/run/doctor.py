@@ -12,13 +12,13 @@ from memrepro.benchmarks.protocols import resolve_prompts
 from memrepro.core.errors import MemreproError
 from memrepro.core.models import ROLES
 from memrepro.core.paths import cache_dir
-from memrepro.run.job import STACK_BYTES, is_trial, profile_of, source_of
 from memrepro.run.choosing import arms_of, choose_protocol
+from memrepro.run.job import STACK_BYTES, is_trial, profile_of, source_of
 from memrepro.run.pins import pins_of, plugin_pin
 from memrepro.run.settings import Request
 from memrepro.runtime.commands import CommandError, run
 from memrepro.runtime.docker import docker_problem
-from memrepro.runtime.process import PYTHON
+from memrepro.runtime.installer import PYTHON
 from memrepro.systems.catalog import needs_of
 
 DISK_BYTES = 4_000_000_000
@@ -78,7 +78,10 @@ async def _dataset(request: Request) -> tuple[State, str]:
     info = source.load(source.find(request.settings.data, may_use_sample=trial)).info
     if info.sample and not request.settings.data:
         title = source.benchmark.title
-        return "note", f"{title} cannot be downloaded. A trial uses the bundled sample; other runs need --data."
+        return (
+            "note",
+            f"{title} cannot be downloaded. A trial uses the bundled sample; other runs need --data.",
+        )
     return "ok", info.label
 
 

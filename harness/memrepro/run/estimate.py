@@ -138,7 +138,9 @@ class Projector:
             seconds += SECONDS_PER_CHAT_CALL * chat_calls
         serial = needs_of(self.target.plan.arms[arm]).services
         return seconds / (
-            min(self.target.stacks, len(self.target.cases) * self.target.copies) if serial else self.target.concurrency
+            min(self.target.stacks, len(self.target.cases) * self.target.copies)
+            if serial
+            else self.target.concurrency
         )
 
 

@@ -69,7 +69,7 @@ def make_job(request: Request) -> Job:
     pin_set = settings.pins if pins else None
     folder = settings.out or _default_folder(request, profile, pin_set, dataset.info)
     before = last_start(folder)
-    protocol = choose_protocol(request, profile, before and before.provenance.plan, notices.append)
+    protocol = choose_protocol(request, profile, before.provenance.plan if before else None, notices.append)
     models = _models(arms, profile, protocol)
     everything = counted(dataset, protocol)
     cases = _select(everything, settings, trial, data)
@@ -128,12 +128,18 @@ def _limits(settings: Settings, profile: Profile) -> dict[str, Any]:
     concurrency = settings.concurrency or (cores() if profile.keyless else HOSTED_CONCURRENCY)
     stacks = settings.stacks or max(default_stacks(concurrency), settings.copies or 1)
     # The keyless model is bound by the processor, so a copy would only add its own start.
-    return {"concurrency": concurrency, "stacks": stacks, "copies": settings.copies or (1 if profile.keyless else stacks)}
+    return {
+        "concurrency": concurrency,
+        "stacks": stacks,
+        "copies": settings.copies or (1 if profile.keyless else stacks),
+    }
 
 
 def _lenders(settings: Settings, folder: Path) -> list[Path]:
     if settings.reuse is None:
-        return [] if settings.out else [run for run in sorted(RUNS.glob("*")) if run != folder and is_run(run)]
+        return (
+            [] if settings.out else [run for run in sorted(RUNS.glob("*")) if run != folder and is_run(run)]
+        )
     for run in settings.reuse:
         if not is_run(run):
             raise InputError("not a run's folder", file=run, place="reuse", remedy="Correct the path.")
@@ -141,7 +147,11 @@ def _lenders(settings: Settings, folder: Path) -> list[Path]:
 
 
 def _models(arms: Mapping[str, ArmSpec], profile: Profile, protocol: Protocol) -> dict[Role, ModelSpec]:
-    used = {"answer", *["judge"] * protocol.judged, *(role for arm in arms.values() for role in needs_of(arm).roles)}
+    used = {
+        "answer",
+        *["judge"] * protocol.judged,
+        *(role for arm in arms.values() for role in needs_of(arm).roles),
+    }
     return {role: endpoint.spec for role, endpoint in profile.endpoints.items() if role in used}
 
 
@@ -149,7 +159,9 @@ def _select(everything: list[Case], settings: Settings, trial: bool, data: Path)
     chosen = choose_cases(everything, settings.sample) if settings.sample else everything
     cases = [case for case in chosen if case.items]
     if not cases:
-        raise InputError("no question is in the protocol's categories", file=data, remedy="Choose other cases.")
+        raise InputError(
+            "no question is in the protocol's categories", file=data, remedy="Choose other cases."
+        )
     if trial and not settings.sample:
         cases = cases[: settings.trial.cases]
     count = settings.count or (settings.trial.count if trial else None)

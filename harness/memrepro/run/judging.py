@@ -30,7 +30,9 @@ class Judge:
             channel.begin(origin)
 
             async def send(messages: Messages) -> str:
-                replies.append(reply := await channel.chat("judge", messages, **self.protocol.grading.request))
+                replies.append(
+                    reply := await channel.chat("judge", messages, **self.protocol.grading.request)
+                )
                 return reply
 
             try:

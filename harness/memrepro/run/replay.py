@@ -27,7 +27,9 @@ def replay_job(plan: Plan, data: Path | None, folder: Path, plugins: Mapping[str
         cause = "an arm's memory runs elsewhere, so its work is on no tape"
         raise InputError(cause, remedy="`memrepro audit` still checks the export.")
     source = Source.of(plan.dataset.benchmark, plan.dataset.options)
-    path = data or (source.benchmark.sample if plan.dataset.sample else source.find(None, may_use_sample=False))
+    path = data or (
+        source.benchmark.sample if plan.dataset.sample else source.find(None, may_use_sample=False)
+    )
     dataset = source.load(path)
     cases = [
         replace(case, items=tuple(item for item in case.items if item.id in plan.questions[case.id]))
@@ -38,7 +40,9 @@ def replay_job(plan: Plan, data: Path | None, folder: Path, plugins: Mapping[str
     if lacking := [question for ids in plan.questions.values() for question in ids if question not in found]:
         cause = f"the replay diverged: the dataset has no question {lacking[0]}"
         raise RunStopped(cause, file=path, remedy=f"Give {plan.dataset.label} with --data.")
-    local = {name: Service.load(name, plan.pins[name].version).pin() for each in needs for name in each.services}
+    local = {
+        name: Service.load(name, plan.pins[name].version).pin() for each in needs for name in each.services
+    }
     local |= {f"plugin:{one.name}": plugin_pin(one, plugins) for each in needs for one in each.plugins}
     plan = plan.model_copy(update={"dataset": dataset.info, "pins": plan.pins | local})
     profile = Profile("tape", replay_endpoints(plan.models))

@@ -189,7 +189,11 @@ class ArmRecord:
 
     def _notes(self) -> Iterator[Note]:
         arm = self._plan.arms[self._name]
-        yield from (Note(code=name.replace("_", "-"), message=text) for name, text in SET_UPS.items() if getattr(arm, name))
+        yield from (
+            Note(code=name.replace("_", "-"), message=text)
+            for name, text in SET_UPS.items()
+            if getattr(arm, name)
+        )
         if f"external:{self._name}" in self._plan.pins:
             message = "It runs elsewhere, so its version is unpinned and its own model calls are unmetered."
             yield Note(code="unpinned", message=message)
@@ -223,7 +227,9 @@ def _last_start(ledger: Ledger, folder: Path) -> Started:
 def _is_planned(call: Call, started: Started) -> bool:
     origin = call.origin
     hashes = started.hashes.get(origin.arm)
-    if hashes is None or not any(is_attempt_under(origin.attempt, value) for value in (hashes.ingest, hashes.answer, hashes.judge)):
+    if hashes is None or not any(
+        is_attempt_under(origin.attempt, value) for value in (hashes.ingest, hashes.answer, hashes.judge)
+    ):
         return False
     if origin.question:
         return origin.question in started.categories

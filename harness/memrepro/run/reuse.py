@@ -38,7 +38,9 @@ def _borrow_from(ledger: Ledger, run: Path, bench: Bench, arm: str, case: str) -
     if lent is None or lent.calls is None or not intact(lent, run):
         return None
     attempt = new_attempt(bench.hashes[arm].ingest)
-    calls = [call for call in ledger.calls(replies=True, span=lent.calls) if call.origin.attempt == lent.attempt]
+    calls = [
+        call for call in ledger.calls(replies=True, span=lent.calls) if call.origin.attempt == lent.attempt
+    ]
     shutil.copytree(snapshot_in(run, lent.attempt), bench.snapshot(attempt))
     for call in calls:  # so that the arm's usage and tape are whole, with nothing charged against a cap
         origin = call.origin.model_copy(update={"arm": arm, "attempt": attempt})

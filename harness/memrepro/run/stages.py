@@ -26,9 +26,15 @@ class Pipeline:
         self._judging = "judge" in job.plan.models and job.until in (None, "judge")
         self._to_judge: asyncio.Queue[tuple[str, Asked, str] | None] = asyncio.Queue()
         self._failed_canaries: set[str] = set()
-        self._earlier = {arm: bench.ledger.latest(Answered, each.answer) for arm, each in bench.hashes.items()}
+        self._earlier = {
+            arm: bench.ledger.latest(Answered, each.answer) for arm, each in bench.hashes.items()
+        }
         self._graded = {
-            arm: {key for key, entry in bench.ledger.latest(Judged, each.judge).items() if entry.score is not None}
+            arm: {
+                key
+                for key, entry in bench.ledger.latest(Judged, each.judge).items()
+                if entry.score is not None
+            }
             for arm, each in bench.hashes.items()
         }
 

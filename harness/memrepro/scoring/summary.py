@@ -66,12 +66,16 @@ def summarise(result: Result) -> list[ArmSummary]:
     rows = group(result.rows, lambda row: row.arm)
     metered = result.provenance is not None
     arms = [_summarise_arm(arm, rows.get(arm.name, []), metered) for arm in result.arms]
-    return list(map(_with_macro, arms)) if result.provenance and result.provenance.plan.protocol.macro else arms
+    return (
+        list(map(_with_macro, arms)) if result.provenance and result.provenance.plan.protocol.macro else arms
+    )
 
 
 def metric_names(rows: Iterable[Row]) -> list[str]:
     """Those that every result has, and then the protocol's own."""
-    return list(dict.fromkeys([*METRICS, *(name for row in rows for name in (*row.judge_scores, *row.scores))]))
+    return list(
+        dict.fromkeys([*METRICS, *(name for row in rows for name in (*row.judge_scores, *row.scores))])
+    )
 
 
 def group(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
@@ -92,7 +96,8 @@ def score_rows(rows: Sequence[Row], *, valid: bool = True) -> Scores:
     """Rows of an invalid arm are counted and never scored: its surviving cases are not the benchmark."""
     answered = [row for row in rows if valid and row.status != "failed"]
     estimates = {
-        metric: estimate((row.case, value) for row, value in measured(answered, metric)) for metric in metric_names(answered)
+        metric: estimate((row.case, value) for row, value in measured(answered, metric))
+        for metric in metric_names(answered)
     }
     intervals = {metric: score_interval(score) for metric, score in estimates.items() if score}
     statuses = Counter(row.status for row in rows)

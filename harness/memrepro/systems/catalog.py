@@ -47,5 +47,7 @@ def check_arm(arm: ArmSpec, track: str) -> None:
         raise InputError(f"{arm.agent} is not on the {track} track", remedy=remedy)
     if agent.memories is None and (arm.keep_questions or arm.stock_tools):
         raise InputError(f"{arm.agent} keeps no question and has no tools", remedy="Correct the arm.")
-    validate(memory_kind(arm.memory).options if agent.memories is None else agent.options, arm.options, "options")
+    validate(
+        memory_kind(arm.memory).options if agent.memories is None else agent.options, arm.options, "options"
+    )
     agent.needs(arm)

@@ -7,8 +7,8 @@ from typing import Any
 
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.memory import Contents
 from memrepro.systems.client import ServiceClient
+from memrepro.systems.memory import Contents
 
 IDENTITY = {"X-OpenViking-Account": "default", "X-OpenViking-User": "default", "X-OpenViking-Agent": "hermes"}
 MEMORIES = "viking://user/default/memories"

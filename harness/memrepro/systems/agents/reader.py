@@ -49,7 +49,11 @@ class Reader:
         found = (await self.memory.search(question, arm.top_k))[: arm.top_k if self._ranks else None]
         sizes = accumulate(len(hit.text) for hit in found)
         shown = [hit for hit, size in zip(found, sizes, strict=True) if size <= arm.context_chars]
-        fields = {"context": _context(shown), "question": question.text, "date": f"{question.asked_on:%Y-%m-%d}"}
+        fields = {
+            "context": _context(shown),
+            "question": question.text,
+            "date": f"{question.asked_on:%Y-%m-%d}",
+        }
         prompt = self._setting.prompts.render("reader", **{**question.details, **fields})
         text = await self._setting.channel.chat(
             "answer", [{"role": "user", "content": prompt}], **self._setting.protocol.reading.request
@@ -61,7 +65,9 @@ class Reader:
 
 
 def _context(hits: Sequence[Hit]) -> str:
-    sessions = groupby(hits, key=lambda hit: hit.header or (f"[Session: {hit.time:%d %B, %Y}]" if hit.time else ""))
+    sessions = groupby(
+        hits, key=lambda hit: hit.header or (f"[Session: {hit.time:%d %B, %Y}]" if hit.time else "")
+    )
     lines = (line for header, group in sessions for line in (header, *(hit.text for hit in group)))
     return "\n".join(filter(None, lines))
 

@@ -7,4 +7,6 @@ from memrepro.systems.passages import Passages
 from memrepro.systems.rankers import Dense
 from memrepro.systems.setting import Needs
 
-MEMORY = MemoryKind(lambda setting: nullcontext(Passages(setting.snapshot, Dense(setting.channel))), Needs(roles=["embed"]))
+MEMORY = MemoryKind(
+    lambda setting: nullcontext(Passages(setting.snapshot, Dense(setting.channel))), Needs(roles=["embed"])
+)
