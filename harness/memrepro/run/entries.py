@@ -38,7 +38,14 @@ class Ingested(Entry):
     notes: list[Note]
     seconds: float
     snapshot_sha256: Sha256
-    calls: tuple[int, int] | None = optional(None)  # the stretch of the ledger that holds its calls
+
+
+class Offered(Entry):
+    """An ingest that any arm with the same `memory` hash may take."""
+
+    kind = "offered"
+    ingested: Ingested
+    calls: tuple[int, int]  # the stretch of the ledger that holds its calls
 
 
 class Validity(Entry):

@@ -6,7 +6,7 @@ import time
 from memrepro.core.models import Origin
 from memrepro.core.record import folder_digest
 from memrepro.run.bench import Bench, watched
-from memrepro.run.entries import Ingested
+from memrepro.run.entries import Ingested, Offered
 from memrepro.run.ledger import new_attempt
 from memrepro.run.reuse import borrow, intact
 from memrepro.run.stores import Store
@@ -25,15 +25,17 @@ async def ingest(bench: Bench, arm: str, store: Store) -> Ingested:
         bench.progress.alarm(f"{arm} {store.id}: its snapshot is missing or damaged, so it is ingested again")
     ingested = borrow(bench, arm, store.id)
     if ingested is None:
+        before = bench.ledger.calls_so_far()
         ingested = await _fill(bench, arm, store)
-        bench.ledger.add(ingested, hashes.memory, store.id)
+        offer = Offered(ingested=ingested, calls=(before, bench.ledger.calls_so_far()))
+        bench.ledger.add(offer, hashes.memory, store.id)
     bench.ledger.add(ingested, hashes.ingest, store.id)
     return ingested
 
 
 async def _fill(bench: Bench, arm: str, store: Store) -> Ingested:
     attempt, started = new_attempt(bench.hashes[arm].ingest), time.monotonic()
-    snapshot, first_call = bench.snapshot(attempt), bench.ledger.calls_so_far()
+    snapshot = bench.snapshot(attempt)
     with bench.gateway.channel() as channel:
         trace = channel.begin(Origin(arm=arm, case=store.id, stage="ingest", attempt=attempt))
 
@@ -56,7 +58,6 @@ async def _fill(bench: Bench, arm: str, store: Store) -> Ingested:
         notes=list(contents.notes),
         seconds=time.monotonic() - started,
         snapshot_sha256=folder_digest(snapshot),
-        calls=(first_call, bench.ledger.calls_so_far()),
     )
 
 

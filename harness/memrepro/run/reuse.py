@@ -9,7 +9,7 @@ from memrepro.core.errors import InputError
 from memrepro.core.record import folder_digest
 from memrepro.core.results import Note
 from memrepro.run.bench import Bench, snapshot_in
-from memrepro.run.entries import Ingested
+from memrepro.run.entries import Ingested, Offered
 from memrepro.run.ledger import Ledger, new_attempt, open_ledger
 
 REUSED = Note(
@@ -34,16 +34,16 @@ def borrow(bench: Bench, arm: str, case: str) -> Ingested | None:
 
 
 def _borrow_from(ledger: Ledger, run: Path, bench: Bench, arm: str, case: str) -> Ingested | None:
-    lent = ledger.find(Ingested, bench.hashes[arm].memory, case)
-    if lent is None or lent.calls is None or not intact(lent, run):
+    offer = ledger.find(Offered, bench.hashes[arm].memory, case)
+    if offer is None or not intact(lent := offer.ingested, run):
         return None
     attempt = new_attempt(bench.hashes[arm].ingest)
     calls = [
-        call for call in ledger.calls(replies=True, span=lent.calls) if call.origin.attempt == lent.attempt
+        call for call in ledger.calls(replies=True, span=offer.calls) if call.origin.attempt == lent.attempt
     ]
     shutil.copytree(snapshot_in(run, lent.attempt), bench.snapshot(attempt))
     for call in calls:  # so that the arm's usage and tape are whole, with nothing charged against a cap
         origin = call.origin.model_copy(update={"arm": arm, "attempt": attempt})
         changes = {"id": secrets.token_hex(8), "origin": origin, "charged_tokens": 0, "charged_usd": 0.0}
         bench.ledger.add_call(call.model_copy(update=changes))
-    return lent.model_copy(update={"attempt": attempt, "notes": [*lent.notes, REUSED], "calls": None})
+    return lent.model_copy(update={"attempt": attempt, "notes": [*lent.notes, REUSED]})
