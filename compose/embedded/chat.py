@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import Any
 
 Message = dict[str, Any]
@@ -23,6 +24,11 @@ class Chat:
         """The text of those roles' messages, with JSON tool results unpacked."""
         contents = (message.get("content") for message in self.messages if message["role"] in roles)
         return [text for content in contents for text in _strings(content)]
+
+    def supplied(self) -> list[str]:
+        """The texts that may hold memories: not the opening instructions, but a later system message."""
+        later = list(dropwhile(lambda message: message["role"] == "system", self.messages))
+        return replace(self, messages=later).texts("tool", "user", "system")
 
     def has_called(self, tool: str) -> bool:
         calls = (call for message in self.messages for call in message.get("tool_calls") or ())

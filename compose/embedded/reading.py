@@ -38,12 +38,12 @@ QUESTION = re.compile(r"Current date: [^\n.]*[\n.]\s*(?:Question: )?(.+)")
 DATE = re.compile(r"\[Session: (?:.*? on )?(.+?)\]")
 TURN = re.compile(r"\[([^\[\]\n]+)\]: (.+)")
 CONTEXT = re.compile(r"^<context>\n(.*)\n</context>$", re.DOTALL | re.MULTILINE)
-WHOLE_QUESTION = re.compile(r"\s*Current date: [^\n]*\nQuestion: (.+)", re.DOTALL)
+WHOLE_QUESTION = re.compile(r"\s*Current date: [^\n]*\nQuestion: (.+?)(?:\n\n|\Z)", re.DOTALL)
 SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+")
 
 
 def question_in(text: str) -> str | None:
-    """What follows a context may take several lines. Elsewhere a question ends with its line."""
+    """After a context, a question ends with its paragraph. Elsewhere it ends with its line."""
     _, closed, rest = text.rpartition("\n</context>\n")
     if closed and (whole := WHOLE_QUESTION.match(rest)):
         return whole[1].strip()
@@ -56,7 +56,7 @@ def keywords(text: str) -> list[str]:
 
 
 def dated_turns(texts: Iterable[str]) -> list[str]:
-    """Each distinct transcript line, after the date of the session header above it, or each line of a context."""
+    """Each distinct line of a transcript or a context, after the date of the session header above it."""
     turns: dict[str, str] = {}
     for text in texts:
         if (context := CONTEXT.search(text)) and not _is_small_talk(context[1]):

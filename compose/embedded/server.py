@@ -58,7 +58,7 @@ class Server:
         question = question_in("\n".join(chat.texts("user")))
         if question is None:
             return say("OK")
-        turns = best_turns(question, dated_turns(chat.texts("tool", "user")))
+        turns = best_turns(question, dated_turns(chat.supplied()))
         if self._reader is None or model == "rehearsal":
             return say(turns[0] if turns else "Unknown.")
         return say(self._reader.complete(reader_prompt(question, turns)).strip() or "Unknown.")
