@@ -1,35 +1,62 @@
 """OpenViking, over its HTTP API. It reports some failures as success, so each step is checked."""
 
 import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from memrepro.core.record import Name, Record
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
 from memrepro.systems.client import ServiceClient
 from memrepro.systems.memory import Contents
 
-IDENTITY = {"X-OpenViking-Account": "default", "X-OpenViking-User": "default", "X-OpenViking-Agent": "hermes"}
-MEMORIES = "viking://user/default/memories"
 EXTRACTION_SECONDS = 3600
 COPY_SECONDS = 60
 PROBE_FILE = "probe.json"
 FAILURE_IN_LOG = b"Failed to extract memories"  # all that tells 0.3.22's failure from an empty session
 
 
+class Identity(Record):
+    account: Name = "default"
+    user: Name = "default"
+    agent: Name = "hermes"
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {f"X-OpenViking-{part.title()}": getattr(self, part) for part in Identity.model_fields}
+
+
+IDENTITY = Identity().headers
+
+
 class OpenViking:
-    def __init__(self, stack: Stack) -> None:
-        self.client = ServiceClient(stack, "openviking", IDENTITY)
+    def __init__(self, stack: Stack, identity: Identity | None = None) -> None:
+        who = identity or Identity()
+        self.client = ServiceClient(stack, "openviking", who.headers)
+        self.memories = f"viking://user/{who.user}/memories"
         self._stack = stack
         self._probe: dict[str, Any] = {}
         self._commits = 0
         self._empty_commits = 0
 
+    @asynccontextmanager
+    async def opened(self, snapshot: Path | None) -> AsyncIterator[Self]:
+        async with aclosing(self.client):
+            await self.drain()
+            if snapshot:
+                await self.check_restored(snapshot)
+            yield self
+
     async def write(self, session: str, text: str, time: datetime) -> None:
-        await self._call("POST", "/sessions", json={"session_id": session})
-        message = {"role": "user", "parts": [{"type": "text", "text": text}], "created_at": time.isoformat()}
-        await self._call("POST", f"/sessions/{session}/messages", json=message)
+        await self.call("POST", "/sessions", json={"session_id": session})
+        await self.append(session, text, time)
+
+    async def append(self, session: str, text: str, time: datetime, role: str = "user", **more: Any) -> None:
+        message = {"role": role, "parts": [{"type": "text", "text": text}], "created_at": time.isoformat()}
+        await self.call("POST", f"/sessions/{session}/messages", json=message | more)
 
     async def wait_for_copy(self, session: str) -> None:
         """Hermes copies each turn here in the background, and says nothing if it cannot."""
@@ -42,10 +69,11 @@ class OpenViking:
 
     async def extract(self, session: str) -> None:
         """One session at a time, since each extraction reads what the earlier ones stored."""
-        task_id = (await self._call("POST", f"/sessions/{session}/commit"))["task_id"]
+        await self.await_extraction((await self.call("POST", f"/sessions/{session}/commit"))["task_id"])
 
+    async def await_extraction(self, task_id: str) -> None:
         async def ended() -> dict[str, Any] | None:
-            task: dict[str, Any] = await self._call("GET", f"/tasks/{task_id}")
+            task: dict[str, Any] = await self.call("GET", f"/tasks/{task_id}")
             return task if task["status"] in ("completed", "failed") else None
 
         task = await self.client.poll(ended, "the extraction's end", EXTRACTION_SECONDS)
@@ -59,23 +87,32 @@ class OpenViking:
             self._empty_commits += 1
 
     async def drain(self) -> None:
-        queues = await self._call("POST", "/system/wait", json={"timeout": EXTRACTION_SECONDS})
+        queues = await self.call("POST", "/system/wait", json={"timeout": EXTRACTION_SECONDS})
         if failing := [name for name, queue in queues.items() if queue["error_count"]]:
             raise await self.client.failure(f"reports errors in its queues: {', '.join(failing)}")
 
     async def contents(self) -> Contents:
-        listing = {"uri": MEMORIES, "level_limit": 20, "node_limit": 1_000_000, "output": "original"}
-        entries = await self._call("GET", "/fs/tree", params=listing)
-        uris = sorted(entry["uri"] for entry in entries if not entry["isDir"])
-        texts = [await self.read(uri) for uri in uris]
-        if self._empty_commits == self._commits or not texts:
+        files = await self.files(self.memories)
+        if self._empty_commits == self._commits or not files:
             raise await self.client.failure("extracted no memory from any session")
-        query = max(texts, key=len)[:200]
-        self._probe = {"query": query, "hits": await self.find(query)}
-        if set(uris).isdisjoint(self._probe["hits"]):
-            raise await self.client.failure("stored memories, but its search finds none of them")
+        await self.probe(files)
         empty = f"OpenViking extracted nothing from {self._empty_commits} of {self._commits} sessions."
-        return Contents(texts, [Note(code="empty-extraction", message=empty)] if self._empty_commits else [])
+        notes = [Note(code="empty-extraction", message=empty)] if self._empty_commits else []
+        return Contents(list(files.values()), notes)
+
+    async def files(self, folder: str) -> dict[str, str]:
+        listing = {"uri": folder, "level_limit": 20, "node_limit": 1_000_000, "output": "original"}
+        entries = await self.call("GET", "/fs/tree", params=listing)
+        return {
+            uri: await self.read(uri)
+            for uri in sorted(entry["uri"] for entry in entries if not entry["isDir"])
+        }
+
+    async def probe(self, files: Mapping[str, str]) -> None:
+        query = max(files.values(), key=len)[:200]
+        self._probe = {"query": query, "hits": await self.find(query)}
+        if files.keys().isdisjoint(self._probe["hits"]):
+            raise await self.client.failure("stored memories, but its search finds none of them")
 
     def save_probe(self, snapshot: Path) -> None:
         (snapshot / PROBE_FILE).write_text(json.dumps(self._probe))
@@ -90,16 +127,16 @@ class OpenViking:
             )
 
     async def delete(self, session: str) -> None:
-        await self._call("DELETE", f"/sessions/{session}")
+        await self.call("DELETE", f"/sessions/{session}")
 
     async def read(self, uri: str) -> str:
-        return str(await self._call("GET", "/content/read", params={"uri": uri}))
+        return str(await self.call("GET", "/content/read", params={"uri": uri}))
 
     async def find(self, query: str, limit: int = 20) -> list[str]:
-        found = await self._call("POST", "/search/find", json={"query": query, "limit": limit})
+        found = await self.call("POST", "/search/find", json={"query": query, "limit": limit})
         return [hit["uri"] for hit in found["memories"]]
 
-    async def _call(self, method: str, path: str, **options: Any) -> Any:
+    async def call(self, method: str, path: str, **options: Any) -> Any:
         status, reply = await self.client.send(method, f"/api/v1{path}", **options)
         if reply.get("status") != "ok":  # 0.3.22 sends some errors with HTTP 200
             raise await self.client.failure(f"refused {method} {path}: HTTP {status}, {reply.get('error')}")

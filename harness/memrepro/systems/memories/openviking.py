@@ -1,38 +1,65 @@
 """OpenViking on its own: each session is written and committed, and one search reads the memories."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
+from typing import Literal
 
-from memrepro.core.dataset import History, Hit, Question
+from pydantic import Field
+
+from memrepro.core.dataset import History, Hit, Question, Session
 from memrepro.runtime.stack import Stack
 from memrepro.systems.memory import Contents, MemoryKind, Unsupported
-from memrepro.systems.openviking import OpenViking
+from memrepro.systems.openviking import Identity, OpenViking
 from memrepro.systems.setting import Needs, Setting
-from memrepro.systems.transcript import transcript
+from memrepro.systems.transcript import transcript, turn_lines
+
+ROLES = ("user", "assistant")
+
+
+class Options(Identity):
+    # "roles": a message for each turn, the first speaker's as the user's and the others' as the assistant's
+    messages: Literal["transcript", "roles"] = "transcript"
+    turns_per_commit: int | None = Field(default=None, gt=0)  # by default, a whole session
 
 
 @asynccontextmanager
 async def start(setting: Setting) -> AsyncIterator["VikingMemory"]:
-    async with setting.services() as stack:
-        viking = OpenViking(stack)
-        async with aclosing(viking.client):
-            await viking.drain()
-            if setting.snapshot:
-                await viking.check_restored(setting.snapshot)
-            yield VikingMemory(viking, stack)
+    options = setting.options(Options)
+    async with setting.services() as stack, OpenViking(stack, options).opened(setting.snapshot) as viking:
+        yield VikingMemory(viking, stack, options)
 
 
 class VikingMemory:
-    def __init__(self, viking: OpenViking, stack: Stack) -> None:
+    def __init__(self, viking: OpenViking, stack: Stack, options: Options) -> None:
         self._viking = viking
         self._stack = stack
+        self._options = options
 
     async def ingest(self, history: History) -> None:
         for session in history.sessions:
-            name = f"session-{session.number}"
+            size = self._options.turns_per_commit or len(session.turns)
+            for first in range(0, len(session.turns), size):
+                name = f"session-{session.number}" + f"-{first}" * bool(first)
+                time = session.time + timedelta(seconds=first)
+                await self._write(
+                    name, history, replace(session, time=time, turns=session.turns[first : first + size])
+                )
+                await self._viking.extract(name)
+
+    async def _write(self, name: str, history: History, session: Session) -> None:
+        if self._options.messages == "transcript":
             await self._viking.write(name, transcript(history.speakers, session), session.time)
-            await self._viking.extract(name)
+            return
+        await self._viking.call("POST", "/sessions", json={"session_id": name})
+        for index, turn in enumerate(session.turns):
+            if turn.speaker in ROLES:
+                role, text = turn.speaker, turn.text
+            else:
+                role, text = ROLES[(turn.speaker,) != history.speakers[:1]], "\n".join(turn_lines(turn))
+            await self._viking.append(name, text, session.time + timedelta(seconds=index), role)
 
     async def settle(self) -> Contents:
         return await self._viking.contents()
@@ -48,4 +75,4 @@ class VikingMemory:
         self._viking.save_probe(snapshot)
 
 
-MEMORY = MemoryKind(start, Needs(services=["openviking"], roles=["extract", "embed"]))
+MEMORY = MemoryKind(start, Needs(services=["openviking"], roles=["extract", "embed"]), Options)
