@@ -1,4 +1,4 @@
-"""Serves a memory library over the sidecar protocol (docs/systems/sidecar.md), in the library's environment."""
+"""Serves a memory library over the sidecar protocol (docs/systems/sidecar.md), from its own environment."""
 
 import asyncio
 import json
