@@ -1,21 +1,25 @@
 """The LoCoMo loader, for the release, its copies, and anybody's conversations in its format."""
 
 import io
+import json
 import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Mapping
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from memrepro.benchmarks.catalog import Benchmark
+from memrepro.benchmarks.fields import Field
+from memrepro.benchmarks.locomo_annotations import annotate, annotations_of
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, Gold, History, Item, Question, Session, Turn
 from memrepro.core.download import Pinned
 from memrepro.core.errors import InputError
-from memrepro.core.record import NoOptions, digest, file_digest
-from memrepro.core.textfiles import MAX_UNPACKED_BYTES, decode, parse_json, read_bytes, well_formed
+from memrepro.core.record import Record, digest, file_digest
+from memrepro.core.textfiles import MAX_UNPACKED_BYTES, decode, parse_json, read_bytes
 
 RELEASE = Pinned(
     "https://raw.githubusercontent.com/snap-research/locomo/"
@@ -28,6 +32,7 @@ SAMPLE = Path(__file__).with_name("locomo_sample.json")
 
 # The paper lists the types in another order, and many result tables follow it. These follow the data.
 CATEGORY_NAMES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop", 5: "adversarial"}
+QUESTION_DETAILS = ("date_as_written", "speaker_a", "speaker_b")
 UNANSWERABLE = "Not mentioned in the conversation"
 
 # The release's cases, in its order, each with a hash of what this loader reads from it.
@@ -43,6 +48,7 @@ RELEASE_CASES = {
     "conv-49": "7fc1acc7af13ea57bf2fc9a4d55df7db",
     "conv-50": "9e14ff2cf2e407d78871aeecaa692043",
 }
+_RELEASE_ANNOTATIONS = "9ba6f2d0a79c5dc9869ea227145575aa"
 _SAMPLE_CONTENT = "a9734d0c4210014a4fbefcf75205dc11fc28bfcd38300fe753828219bd84c78c"
 
 _TIME_FORMATS = ("%I:%M %p on %d %B, %Y", "%I:%M %p on %d %b, %Y", "%I:%M %p on %d %B %Y", "%d %B, %Y")
@@ -50,10 +56,14 @@ _SESSION_KEY = re.compile(r"session_([0-9]{1,9})")
 _TURN_ID = re.compile(r"D:?([0-9]{1,9}):([0-9]{1,9})")
 
 
-def load(path: Path) -> Dataset:
-    cases = [_case(entry) for entry in _entries(path)]
+class Options(Record):
+    annotations: bool = False  # also read each session's observations and summary
+
+
+def load(path: Path, options: Options | None = None) -> Dataset:
+    cases = [_case(entry, options or Options()) for entry in entries(path)]
     if not cases:
-        raise _Field(None, path).error("holds no conversations")
+        raise _top(None, path).error("holds no conversations")
     if repeated := [name for name, count in Counter(case.id for case in cases).items() if count > 1]:
         raise InputError(
             f"{repeated[0]!r} is used twice", file=path, place="sample_id", remedy="Give each its own id."
@@ -66,14 +76,15 @@ def load(path: Path) -> Dataset:
 
 def _identify(cases: list[Case], path: Path) -> DatasetInfo:
     content = {case.id: _fingerprint(case) for case in cases}
-    if content == RELEASE_CASES:
+    notes = digest({case.id: found for case in cases if (found := annotations_of(case.history))})
+    if content == RELEASE_CASES and notes[:32] in (_RELEASE_ANNOTATIONS, digest({})[:32]):
         return RELEASE_INFO
     if digest(content) == _SAMPLE_CONTENT:
         label = "bundled sample (not LoCoMo)"
         return DatasetInfo(
             benchmark="locomo", label=label, sha256=file_digest(SAMPLE), canonical=False, sample=True
         )
-    if content.items() <= RELEASE_CASES.items():
+    if content.items() < RELEASE_CASES.items():
         label = f"part of LoCoMo ({len(content)} of {len(RELEASE_CASES)} conversations)"
     elif content.keys() & RELEASE_CASES.keys():
         label = "edited copy of LoCoMo"
@@ -105,56 +116,21 @@ def _fingerprint(case: Case) -> str:
     return digest({"id": case.id, "history": history, "items": items})[:32]
 
 
-class _Field:
-    """A JSON value that knows where it is, so that every complaint can say so."""
-
-    def __init__(self, value: Any, file: Path | str, place: str = "") -> None:
-        self.value, self.file, self.place = value, file, place
-
-    def error(self, cause: str, remedy: str = "Compare the file with docs/locomo.md.") -> InputError:
-        return InputError(cause, file=self.file, place=self.place, remedy=remedy)
-
-    def __getitem__(self, key: str) -> "_Field":
-        return _Field(self.table().get(key), self.file, f"{self.place}.{key}".lstrip("."))
-
-    def __iter__(self) -> Iterator["_Field"]:
-        if not isinstance(self.value, list):
-            raise self._expected("a list")
-        return (_Field(value, self.file, f"{self.place}[{n}]") for n, value in enumerate(self.value))
-
-    def table(self) -> dict[str, Any]:
-        if not isinstance(self.value, dict):
-            raise self._expected("an object")
-        return self.value
-
-    def text(self, default: str | None = None) -> str:
-        if self.value is None and default is not None:
-            return default
-        if isinstance(self.value, bool) or not isinstance(self.value, str | int | float):
-            raise self._expected("text")
-        whole = isinstance(self.value, float) and self.value.is_integer()
-        return well_formed(str(int(self.value) if whole else self.value))
-
-    def words(self) -> str:
-        if not (text := self.text().strip()):
-            raise self.error("is blank")
-        return text
-
-    def _expected(self, kind: str) -> InputError:
-        return self.error("is missing" if self.value is None else f"must be {kind}")
+def _top(value: Any, file: Path | str) -> Field:
+    return Field(value, file, doc="docs/locomo.md")
 
 
-def _entries(path: Path) -> list[_Field]:
+def entries(path: Path) -> list[Field]:
     raw = read_bytes(path)
     if raw.startswith(b"PK"):
         return _zip_entries(raw, path)
-    top = _Field(parse_json(decode(raw, path), path), path)
+    top = _top(parse_json(decode(raw, path), path), path)
     return [top] if isinstance(top.value, dict) and "qa" in top.value else list(top)
 
 
-def _zip_entries(raw: bytes, path: Path) -> list[_Field]:
+def _zip_entries(raw: bytes, path: Path) -> list[Field]:
     """The release of August 2024 is a file for each conversation, named by its number."""
-    entries = []
+    found = []
     try:
         with zipfile.ZipFile(io.BytesIO(raw)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -163,30 +139,33 @@ def _zip_entries(raw: bytes, path: Path) -> list[_Field]:
                 if name.suffix != ".json" or name.name.startswith("."):
                     continue
                 source = f"{path}: {name}"
-                top = _Field(parse_json(decode(archive.read(str(name)), source), source), source)
+                top = _top(parse_json(decode(archive.read(str(name)), source), source), source)
                 if isinstance(top.value, dict):
                     top.value.setdefault("sample_id", f"conv-{name.stem}")
-                entries += [top] if isinstance(top.value, dict) else list(top)
+                found += [top] if isinstance(top.value, dict) else list(top)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError) as error:
         raise InputError(f"unreadable zip file ({error})", file=path, remedy="Get the file again.") from None
-    return entries
+    return found
 
 
-def _case(entry: _Field) -> Case:
+def _case(entry: Field, options: Options) -> Case:
     case_id = entry["sample_id"].words()
     if not case_id.isprintable():
         raise entry["sample_id"].error("holds a control character")
     history = _history(entry["conversation"] if "conversation" in entry.table() else entry)
-    turn_ids = {turn.id for turn in history.turns}
-    now = history.sessions[-1].time  # conv-26 also has dates for sessions that do not exist
+    if options.annotations:
+        history = replace(history, sessions=tuple(annotate(session, entry) for session in history.sessions))
+    turns = {turn.id: turn for turn in history.turns}
+    last = history.sessions[-1]  # conv-26 also has dates for sessions that do not exist
+    details = dict(zip(QUESTION_DETAILS, (last.time_as_written, *history.speakers, ""), strict=False))
     items = tuple(
-        Item(f"{case_id}:{index}", Question(qa["question"].words(), now), _gold(qa, turn_ids))
+        Item(f"{case_id}:{index}", Question(qa["question"].words(), last.time, details), _gold(qa, turns))
         for index, qa in enumerate(entry["qa"])
     )
     return Case(case_id, history, items)
 
 
-def _history(conversation: _Field) -> History:
+def _history(conversation: Field) -> History:
     keys = sorted(
         (int(match[1]), key) for key in conversation.table() if (match := _SESSION_KEY.fullmatch(key))
     )
@@ -210,7 +189,7 @@ def _history(conversation: _Field) -> History:
     return History(tuple(name for name in dict.fromkeys([*named, *heard]) if name), tuple(sessions))
 
 
-def _turn(field: _Field, default_id: str) -> Turn:
+def _turn(field: Field, default_id: str) -> Turn:
     return Turn(
         id=field["dia_id"].text(default_id).strip(),
         speaker=field["speaker"].words(),
@@ -220,7 +199,7 @@ def _turn(field: _Field, default_id: str) -> Turn:
     )
 
 
-def _time(field: _Field) -> datetime:
+def _time(field: Field) -> datetime:
     written = field.words()
     for layout in _TIME_FORMATS:
         try:
@@ -235,7 +214,12 @@ def _time(field: _Field) -> datetime:
         ) from None
 
 
-def _gold(qa: _Field, turn_ids: set[str]) -> Gold:
+def write_time(time: datetime) -> str:
+    """As the release does."""
+    return f"{time.hour % 12 or 12}:{time:%M} {'pm' if time.hour >= 12 else 'am'} on {time.day} {time:%B, %Y}"
+
+
+def _gold(qa: Field, turns: Mapping[str, Turn]) -> Gold:
     number = qa["category"].words()
     category = next((name for key, name in CATEGORY_NAMES.items() if number == str(key)), None)
     if category is None:
@@ -246,14 +230,41 @@ def _gold(qa: _Field, turn_ids: set[str]) -> Gold:
         answer = UNANSWERABLE
     else:
         answer = qa["answer"].text("").strip() or UNANSWERABLE
-    return Gold(answer, category, _evidence(qa["evidence"], turn_ids))
+    field = qa["evidence"]
+    cited = [
+        each.text("")
+        for each in (field if isinstance(field.value, list) else [field])
+        if each.value is not None
+    ]
+    details = {"cited": json.dumps(cited), "evidence": "\n".join(_quote(text, turns) for text in cited)}
+    if category == "adversarial":
+        details |= _choices(qa)
+    return Gold(answer, category, _evidence(cited, turns), details=details)
 
 
-def _evidence(field: _Field, turn_ids: set[str]) -> tuple[str, ...]:
+def _choices(qa: Field) -> dict[str, str]:
+    """The paper offers the trap and an abstention in a random order. Here the question's text seeds it."""
+    trap = qa["adversarial_answer"].text(qa["answer"].text(""))
+    first, second = (
+        (trap, UNANSWERABLE) if int(digest(qa["question"].words()), 16) % 2 else (UNANSWERABLE, trap)
+    )
+    return {"choice_a": first, "choice_b": second}
+
+
+def _quote(cited: str, turns: Mapping[str, Turn]) -> str:
+    """As OpenViking shows evidence to its judge: a string that is not one turn's id is not mended."""
+    if turn := turns.get(cited):
+        return f"{turn.speaker}: {turn.text}"
+    match = re.fullmatch(r"D([0-9]{1,9}):([0-9]{1,9})", cited)
+    if match and (mended := f"D{int(match[1])}:{int(match[2])}") in turns:
+        return _quote(mended, turns)
+    return f"[{cited}: {'out of range' if match else 'invalid format'}]"
+
+
+def _evidence(cited: list[str], turn_ids: Container[str]) -> tuple[str, ...]:
     """Split strings that hold several ids, mend "D:11:26" and "D30:05", and drop ids of no turn."""
     found = []
-    for cited in field if isinstance(field.value, list) else [field]:
-        text = cited.text("").strip()
+    for text in map(str.strip, cited):
         for part in [text] if text in turn_ids else re.split(r"[;,\s]+", text):
             match = None if part in turn_ids else _TURN_ID.fullmatch(part)
             found.append(f"D{int(match[1])}:{int(match[2])}" if match else part)
@@ -261,5 +272,5 @@ def _evidence(field: _Field, turn_ids: set[str]) -> tuple[str, ...]:
 
 
 BENCHMARK = Benchmark(
-    "LoCoMo", lambda path, _: load(path), NoOptions, SAMPLE, lambda _: RELEASE, list(CATEGORY_NAMES.values())
+    "LoCoMo", load, Options, SAMPLE, lambda _: RELEASE, list(CATEGORY_NAMES.values()), QUESTION_DETAILS
 )

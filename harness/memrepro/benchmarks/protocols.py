@@ -1,75 +1,123 @@
 """Loading a protocol, and turning its prompts into templates that can be filled in."""
 
-import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 from memrepro.benchmarks.catalog import find_benchmark
-from memrepro.benchmarks.upstream_prompts import Slot, read_upstream
+from memrepro.benchmarks.posing import CHOICES, task_prompt
+from memrepro.benchmarks.templates import Template, Templates, parse_template, slots
+from memrepro.benchmarks.upstream_prompts import read_upstream
 from memrepro.core.errors import InputError, unknown_name
-from memrepro.core.manifests import locate, overlay, read_manifest, validate
+from memrepro.core.manifests import locate, read_lineage, validate
+from memrepro.core.modules import named_module
 from memrepro.core.protocol import EVERY_CATEGORY, Prompt, Protocol
-from memrepro.scoring.graders import grader_fields
 from memrepro.scoring.metrics import Metrics
 
-Template = list[str | Slot]
-
-# A prompt is given these values and no others, which is what keeps the gold from a system under test.
-_REQUIRED = {"question": {"question"}, "reader": {"context", "question"}, "judge": {"gold", "answer"}}
-_OPTIONAL = {"question": {"date"}, "reader": {"date"}, "judge": {"question"}}
-_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
+__all__ = ["Templates", "load_protocol", "prompts_of", "resolve_prompts"]
 
 
 @dataclass(frozen=True)
-class Templates:
-    by_name: Mapping[str, Template]
+class Use:
+    """A prompt is given these values and no others, which is what keeps the gold from a system under test."""
 
-    def render(self, name: str, /, **fields: str) -> str:
-        """Fill a prompt in. A value is never searched for placeholders, so its braces stay text."""
-        return "".join(fields[part.name] if isinstance(part, Slot) else part for part in self.by_name[name])
+    name: str
+    place: str
+    prompt: Prompt
+    allowed: set[str] = field(default_factory=set)
+    required: set[str] = field(default_factory=set)
 
 
 def load_protocol(name_or_file: str, overrides: Mapping[str, Any] = MappingProxyType({})) -> Protocol:
     """Read and check a protocol, with `overrides` (nested like the file) laid over it. Uses no network."""
     path = locate("protocol", name_or_file)
-    protocol = validate(Protocol, overlay(read_manifest("protocol", name_or_file), overrides), path)
+    protocol = validate(
+        Protocol, reduce(_overlay, [*read_lineage("protocol", name_or_file), overrides]), path
+    )
     try:
         _check_categories(protocol)
         Metrics(protocol.metrics)
-        grader_fields(protocol.grading.method)
+        uses = prompts_of(protocol)
     except InputError as error:
         raise InputError(error.cause, file=path, remedy=error.remedy) from None
-    written = {name: _parse(text) for name, text in _prompts(protocol).items() if isinstance(text, str)}
-    _check_placeholders(written, protocol, path)
+    _check_placeholders(
+        ((use, parse_template(use.prompt)) for use in uses if isinstance(use.prompt, str)), path
+    )
     return protocol
 
 
 def resolve_prompts(protocol: Protocol) -> Templates:
     """Make the templates, downloading any upstream source that is not yet in the cache."""
-    templates = {name: _resolve(prompt) for name, prompt in _prompts(protocol).items()}
-    _check_placeholders(templates, protocol, f"protocol {protocol.id}")
-    return Templates(templates)
-
-
-def _prompts(protocol: Protocol) -> dict[str, Prompt]:
-    return protocol.grading.prompts | dict(protocol.prompts)
-
-
-def _parse(text: str) -> Template:
-    return [Slot(piece) if n % 2 else piece for n, piece in enumerate(_PLACEHOLDER.split(text))]
-
-
-def _resolve(prompt: Prompt) -> Template:
-    if isinstance(prompt, str):
-        return _parse(prompt)
-    found = read_upstream(prompt)
-    parts = _parse(found) if isinstance(found, str) else found
-    return [
-        Slot(prompt.fields.get(part.name, part.name)) if isinstance(part, Slot) else part for part in parts
+    resolved = [
+        (use, parse_template(use.prompt) if isinstance(use.prompt, str) else read_upstream(use.prompt))
+        for use in prompts_of(protocol)
     ]
+    _check_placeholders(resolved, f"protocol {protocol.id}")
+    return Templates({use.name: template for use, template in resolved})
+
+
+def prompts_of(protocol: Protocol) -> list[Use]:
+    return [*_judging_prompts(protocol), *_asking_prompts(protocol)]
+
+
+def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A variant that changes an upstream prompt does not inherit the hash of its template."""
+    merged = {key: value for key, value in base.items() if key != "template_sha256"}
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = _overlay(merged[key], value) if both_tables else value
+    return merged
+
+
+def _judging_prompts(protocol: Protocol) -> Iterator[Use]:
+    grading = protocol.grading
+    grader = named_module("memrepro.scoring.graders", "grader", grading.method)
+    _require(getattr(grader, "PROMPTS", ()), grading.prompts, "grading.prompts")
+    allowed = {"question", "gold", "answer", *getattr(grader, "FIELDS", ())}
+    required = {"gold", "answer"} if grading.method.endswith("label") else set()
+    yield Use("judge_system", "prompts.judge_system", protocol.prompts.judge_system)
+    yield Use("judge", "prompts.judge", protocol.prompts.judge, allowed, required)
+    for name, prompt in grading.prompts.items():
+        yield Use(name, f"grading.prompts.{name}", prompt, allowed)
+
+
+def _asking_prompts(protocol: Protocol) -> Iterator[Use]:
+    prompts, reading = protocol.prompts, protocol.reading
+    layout = named_module("memrepro.systems.layouts", "layout", reading.layout)
+    asked = {"question", "date", *find_benchmark(protocol.benchmark).question_details}
+    read = {"context", *getattr(layout, "FIELDS", ()), *asked}
+    yield Use("ingest", "prompts.ingest", prompts.ingest, {"date"})
+    yield Use("instructions", "prompts.instructions", prompts.instructions)
+    yield Use("question", "prompts.question", prompts.question, asked, {"question"})
+    yield Use("reader", "prompts.reader", prompts.reader, read, {"context", "question"})
+    _require(getattr(layout, "PROMPTS", ()), reading.prompts, "reading.prompts")
+    for name, prompt in reading.prompts.items():
+        if name == "context":
+            yield Use(name, "reading.prompts.context", prompt, read, {"context"})
+        else:
+            yield Use(name, f"reading.prompts.{name}", prompt, asked)
+    for name, task in reading.tasks.items():
+        place = f"reading.tasks.{name}"
+        if task.question is not None:
+            yield Use(
+                task_prompt(name, "question"),
+                f"{place}.question",
+                task.question,
+                {*asked, *CHOICES},
+                {"question"},
+            )
+        if task.reader is not None:
+            yield Use(
+                task_prompt(name, "reader"), f"{place}.reader", task.reader, read, {"context", "question"}
+            )
+
+
+def _require(names: Iterable[str], prompts: Mapping[str, Prompt], place: str) -> None:
+    if lacking := [name for name in names if name not in prompts]:
+        raise InputError(f"lacks {', '.join(lacking)}", place=place, remedy="Add it.")
 
 
 def _check_categories(protocol: Protocol) -> None:
@@ -83,22 +131,14 @@ def _check_categories(protocol: Protocol) -> None:
             raise InputError(error.cause, place="categories", remedy=error.remedy)
 
 
-def _check_placeholders(templates: Mapping[str, Template], protocol: Protocol, source: Path | str) -> None:
+def _check_placeholders(templates: Iterable[tuple[Use, Template]], source: Path | str) -> None:
     problems = []
-    for name, template in templates.items():
-        used = {part.name for part in template if isinstance(part, Slot)}
-        required = _REQUIRED.get(name, set())
-        allowed = required | _OPTIONAL.get(name, set())
-        if name == "reader":
-            allowed |= set(find_benchmark(protocol.benchmark).question_details)
-        if protocol.grading.method != "label" and (name == "judge" or name in protocol.grading.prompts):
-            required, allowed = set(), {"question", "gold", "answer", *grader_fields(protocol.grading.method)}
-        if used - allowed:
-            problems.append(
-                f"prompts.{name}: cannot use {_listed(used - allowed)} (it takes {_listed(allowed)})"
-            )
-        if required - used:
-            problems.append(f"prompts.{name}: lacks {_listed(required - used)}")
+    for use, template in templates:
+        used = slots(template)
+        if stray := used - use.allowed:
+            problems.append(f"{use.place}: cannot use {_listed(stray)} (it takes {_listed(use.allowed)})")
+        if lacking := use.required - used:
+            problems.append(f"{use.place}: lacks {_listed(lacking)}")
     if problems:
         raise InputError("; ".join(problems), file=source, remedy="Correct the placeholders.")
 

@@ -1,81 +1,99 @@
-"""Reading a prompt out of somebody's Python source, from its syntax tree. Nothing is executed."""
+"""Turning a string in somebody's pinned source file into one of our templates."""
 
 import ast
-import warnings
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from itertools import count
+from string import Formatter
 
+from memrepro.benchmarks.source_strings import Expression, find_string, parse_module
+from memrepro.benchmarks.templates import Slot, Template, parse_template, template_digest
 from memrepro.core.download import Pinned, fetch
 from memrepro.core.errors import InputError
 from memrepro.core.protocol import UpstreamPrompt
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_THEIRS = Slot("upstream")
 
 
-@dataclass(frozen=True)
-class Slot:
-    """Where a value goes in a template."""
-
-    name: str
-
-
-def read_upstream(prompt: UpstreamPrompt) -> str | list[str | Slot]:
-    """A plain literal's text, or an f-string's parts, under the names that the source uses."""
+def read_upstream(prompt: UpstreamPrompt) -> Template:
+    source = fetch(Pinned(prompt.url, prompt.sha256)).read_bytes()
     try:
-        with warnings.catch_warnings(action="ignore"):  # their invalid escapes are not our user's concern
-            module = ast.parse(fetch(Pinned(prompt.url, prompt.sha256)).read_bytes())
-    except (SyntaxError, ValueError, RecursionError) as error:
-        raise _unusable(prompt, f"the file is not Python ({error})") from None
-    strings = [node for node in _values(module, prompt.symbol) if _is_string(node)]
-    match strings:
-        case [ast.Constant(value=str(text))]:
-            return text
-        case [ast.JoinedStr(values=parts)]:
-            return [_part(node, prompt) for node in parts]
-    raise _unusable(prompt, f"names {len(strings)} string literals, not one")
+        template = _Extraction(parse_module(source), prompt).whole()
+    except (ValueError, RecursionError) as error:
+        remedy = "Compare the prompt's table with docs/protocols.md."
+        raise InputError(str(error), file=prompt.url, place=prompt.symbol, remedy=remedy) from None
+    if prompt.template_sha256 not in (None, found := template_digest(template)):
+        raise InputError(
+            f"the extracted template has sha256 {found}, not {prompt.template_sha256}",
+            file=prompt.url,
+            place=prompt.symbol,
+            remedy="If you changed how it is extracted, check the result and update template_sha256.",
+        )
+    return template
 
 
-def _values(module: ast.Module, symbol: str) -> Iterator[ast.expr | None]:
-    """What `NAME` or `function.NAME` is set to (as a variable or a dict key), or what `function` returns."""
-    outer, _, inner = symbol.partition(".")
-    for statement in module.body:
-        if not inner:
-            yield from _bound(statement, outer)
-        if isinstance(statement, _FUNCTIONS) and statement.name == outer:
-            for node in ast.walk(statement):
-                if inner:
-                    yield from _bound(node, inner)
-                elif isinstance(node, ast.Return):
-                    yield node.value
+class _Extraction:
+    def __init__(self, module: ast.Module, prompt: UpstreamPrompt) -> None:
+        self._module, self._prompt = module, prompt
+        self._expressions = {_as_printed(theirs): theirs for theirs in prompt.fields}
+        markers = sorted((key for key in prompt.fields if not re.fullmatch(r"\w*", key)), key=len)
+        self._unseen = set(markers)
+        self._marker = re.compile(f"({'|'.join(map(re.escape, reversed(markers))) or '(?!)'})")
+
+    def whole(self) -> Template:
+        theirs = list(self._string(self._prompt.symbol))
+        if self._unseen:
+            raise ValueError(f"holds no {min(self._unseen)!r}, which `fields` names")
+        around = parse_template(self._prompt.within)
+        if _THEIRS not in around:
+            raise ValueError("`within` lacks {upstream}")
+        return [part for outer in around for part in (theirs if outer == _THEIRS else [outer])]
+
+    def _string(self, symbol: str) -> Iterator[str | Slot]:
+        parts, plain = find_string(self._module, symbol)
+        positions = count()
+        for part in parts:
+            if isinstance(part, Expression):
+                yield from self._expression(part.source)
+                continue
+            for n, piece in enumerate(self._marker.split(part)):
+                if n % 2:
+                    yield from self._ours(piece)
+                elif self._prompt.format:
+                    yield from self._renamed(_formatted(piece, positions))
+                else:
+                    yield from self._renamed(parse_template(piece) if plain else [piece])
+
+    def _expression(self, source: str) -> Template:
+        if source not in self._expressions and not source.isidentifier():
+            raise ValueError(f"computes {source}, and code is never run: say in `fields` what stands there")
+        return self._ours(self._expressions.get(source, source))
+
+    def _renamed(self, template: Template) -> Iterator[str | Slot]:
+        for part in template:
+            yield from self._ours(part.name) if isinstance(part, Slot) else [part]
+
+    def _ours(self, theirs: str) -> Template:
+        self._unseen.discard(theirs)
+        ours = self._prompt.fields.get(theirs, theirs)
+        if ours.startswith("@"):
+            return list(self._string(ours[1:]))
+        return [Slot(ours)] if re.fullmatch(r"\w+", ours) else parse_template(ours)
 
 
-def _bound(node: ast.AST, name: str) -> Iterator[ast.expr | None]:
-    match node:
-        case ast.Assign(targets=[ast.Name(id=target)]) | ast.AnnAssign(target=ast.Name(id=target)):
-            if target == name:
-                yield node.value
-        case ast.Dict(keys=keys, values=values):
-            pairs = zip(keys, values, strict=True)
-            yield from (value for key, value in pairs if isinstance(key, ast.Constant) and key.value == name)
+def _formatted(text: str, positions: Iterator[int]) -> Template:
+    """Read as `str.format` would. Positional fields are named by their number."""
+    template: Template = []
+    for literal, name, layout, conversion in Formatter().parse(text):
+        if layout or conversion or not re.fullmatch(r"\w*", name or ""):
+            raise ValueError(f"the field {{{name}}} is not a plain name or position")
+        template += [literal] if name is None else [literal, Slot(name or str(next(positions)))]
+    return template
 
 
-def _is_string(node: ast.expr | None) -> bool:
-    return isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))
-
-
-def _part(node: ast.expr, prompt: UpstreamPrompt) -> str | Slot:
-    match node:
-        case ast.Constant(value=str(text)):
-            return text
-        case ast.FormattedValue(value=ast.Name(id=name), conversion=-1, format_spec=None):
-            return Slot(name)
-    raise _unusable(prompt, f"line {node.lineno} computes a value, and code is never run")
-
-
-def _unusable(prompt: UpstreamPrompt, cause: str) -> InputError:
-    return InputError(
-        cause,
-        file=prompt.url,
-        place=prompt.symbol,
-        remedy="Name a string literal or an f-string of plain names, as NAME, function.NAME or function.",
-    )
+def _as_printed(expression: str) -> str:
+    """So that an expression matches whichever quotes and spaces it is written with."""
+    with suppress(SyntaxError, ValueError):
+        return ast.unparse(ast.parse(expression, mode="eval"))
+    return expression

@@ -1,8 +1,9 @@
 """A protocol: how questions are asked and graded, as data."""
 
-from typing import Literal
+import re
+from typing import Any, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from memrepro.core.record import Name, Record, Sha256, optional
 
@@ -15,7 +16,11 @@ class UpstreamPrompt(Record):
     url: str
     sha256: Sha256
     symbol: str
-    fields: dict[str, str] = {}  # their placeholder -> ours
+    fields: dict[str, str] = {}  # their placeholder -> ours, our own text, or @ and another symbol
+    format: bool = optional(False)  # they call str.format on it
+    within: str = optional("{upstream}")  # our text around theirs
+    # Of the extracted template. It follows from the rest, so it is a check and no part of an identity.
+    template_sha256: Sha256 | None = Field(default=None, exclude=True)
 
 
 Prompt = str | UpstreamPrompt
@@ -30,10 +35,36 @@ class Prompts(Record):
     judge: Prompt  # {question}, {gold}, {answer}
 
 
+class Task(Record):
+    """What differs for one kind of question."""
+
+    question: Prompt | None = optional(None)  # its wording, for readers and agents alike
+    reader: Prompt | None = optional(None)
+    request: dict[str, JsonValue] = optional({})
+
+
 class Reading(Record):
     """How a single-turn reader asks."""
 
     request: dict[str, JsonValue] = {"temperature": 0}
+    role: Literal["user", "system"] = optional("user")  # of the message that holds the reader's prompt
+    layout: Name = optional("sessions")  # a module of systems/layouts
+    by_date: bool = optional(False)  # hits are shown oldest first
+    overflow: Literal["cut", "skip", "keep-earliest"] = optional("cut")
+    candidates: int = optional(50, gt=0)  # the fewest that a search is asked for before a rerank
+    strip: list[str] = optional([])  # patterns removed from the reply in turn, but for their groups
+    prompts: dict[Name, Prompt] = optional({})  # system, context, empty, and the layout's own
+    tasks: dict[str, Task] = optional({})  # by the question's task, or else its category
+
+    @field_validator("strip")
+    @classmethod
+    def _compile(cls, patterns: list[str]) -> list[str]:
+        for pattern in patterns:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"not a regular expression ({error})") from None
+        return patterns
 
 
 class Grading(Record):
@@ -62,5 +93,25 @@ class Protocol(Record):
     # The built-in protocol that stands in for downloaded prompts. It is no part of this one's identity.
     alternative: str = Field(default="", exclude=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _inherit_readers(cls, table: Any) -> Any:
+        """A task's upstream reader that names no file states only how it differs from the main one."""
+        match table:
+            case {"prompts": {"reader": dict(main)}, "reading": {"tasks": dict(tasks)}}:
+                inherited = {name: _with_reader(task, main) for name, task in tasks.items()}
+                return {**table, "reading": {**table["reading"], "tasks": inherited}}
+        return table
+
     def counts(self, category: str) -> bool:
         return EVERY_CATEGORY in self.categories or category in self.categories
+
+
+def _with_reader(task: Any, main: dict[str, Any]) -> Any:
+    match task:
+        case {"reader": dict(own)} if "url" not in own:
+            reader = {**main, "template_sha256": None, **own}
+            if isinstance(main.get("fields"), dict) and isinstance(own.get("fields"), dict):
+                reader["fields"] = main["fields"] | own["fields"]
+            return {**task, "reader": reader}
+    return task

@@ -38,7 +38,8 @@ def stage_hashes(plan: Plan, name: str, runtime: str) -> Hashes:
         else [prompts.instructions, prompts.question]
     )
     scoring = protocol.model_dump(include={"reading", "metrics"})  # empty, at their defaults
-    answer = digest([ingest, model("answer"), asking, *([scoring] if scoring else [])])
+    reranker = [model("embed")] if arm.rerank == "dense" else []
+    answer = digest([ingest, model("answer"), asking, *([scoring] if scoring else []), *reranker])
     judge = digest([answer, model("judge"), *judging_parts(protocol)])
     return Hashes(ingest=ingest, answer=answer, judge=judge, memory=digest(filling))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from memrepro.benchmarks.protocols import Templates
+from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Gold
 from memrepro.core.errors import ModelError, RunStopped
 from memrepro.core.models import Origin

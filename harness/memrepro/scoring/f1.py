@@ -17,17 +17,20 @@ def locomo_f1(prediction: str, gold: str, category_name: str) -> float:
     if category_name == "multi-hop":  # a list: each gold item takes its best match, and extras are free
         offered = [_stems(part) for part in prediction.split(",")]
         wanted = [_stems(part) for part in gold.split(",")]
-        return sum(max(_f1(offer, want) for offer in offered) for want in wanted) / len(wanted)
-    if category_name == "open-domain":  # what follows a semicolon is the reason for the answer
-        gold = gold.partition(";")[0]
-    return _f1(_stems(prediction), _stems(gold))
+        return sum(max(overlap_f1(offer, want) for offer in offered) for want in wanted) / len(wanted)
+    return overlap_f1(_stems(prediction), _stems(without_reason(gold, category_name)))
+
+
+def without_reason(gold: str, category_name: str) -> str:
+    """In an open-domain gold, what follows a semicolon is the reason for the answer."""
+    return gold.partition(";")[0].strip() if category_name == "open-domain" else gold
 
 
 def _stems(text: str) -> Counter[str]:
     return Counter(map(stem, _IGNORED_WORDS.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()))
 
 
-def _f1(predicted: Counter[str], gold: Counter[str]) -> float:
+def overlap_f1(predicted: Counter[str], gold: Counter[str]) -> float:
     shared = (gold & predicted).total()
     if not shared:
         return 0.0

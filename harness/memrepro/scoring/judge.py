@@ -2,14 +2,16 @@
 
 import json
 import re
+from collections import defaultdict
 from typing import Any, get_args
 
-from memrepro.benchmarks.protocols import Templates
+from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Gold
 from memrepro.core.models import ModelSpec
 from memrepro.core.protocol import Protocol
 from memrepro.core.record import digest
 from memrepro.core.results import Verdict
+from memrepro.scoring.upstream_verdicts import fenced_object, label_in, outermost_object, unwrapped_object
 
 _VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
@@ -36,9 +38,18 @@ def judging_parts(protocol: Protocol) -> list[Any]:
 
 
 def judge_messages(templates: Templates, question: str, gold: Gold, answer: str) -> list[dict[str, str]]:
-    system = templates.render("judge_system")
-    user = templates.render("judge", question=question, gold=gold.answer, answer=answer)
+    """A grader's first call, near enough for an estimate: the fields that it would compute are left empty."""
+    fields = defaultdict(str, gold.details, question=question, gold=gold.answer, answer=answer)
+    system, user = (templates.fill(name, fields) for name in ("judge_system", "judge"))
     return [*([{"role": "system", "content": system}] if system else []), {"role": "user", "content": user}]
+
+
+def supports_verdict(reply: str, key: str, verdict: Verdict | None) -> bool:
+    """Whether some `*label` grader reads the reply so. It is what an audit can check."""
+    readings = (label_in(read(reply), key) for read in (outermost_object, fenced_object, unwrapped_object))
+    return verdict == parse_verdict(reply, key) or verdict in (
+        label.strip().upper() for label in readings if label
+    )
 
 
 def parse_verdict(reply: str, key: str = "label") -> Verdict | None:

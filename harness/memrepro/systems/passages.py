@@ -1,22 +1,48 @@
 """The baselines' store: every turn word for word, searched by a ranker or handed over whole."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
+from typing import Self
 
-from memrepro.core.dataset import History, Hit, Question
+from pydantic import TypeAdapter
+
+from memrepro.core.dataset import History, Hit, Question, Session, Turn
 from memrepro.systems.memory import Contents
-from memrepro.systems.rankers import Ranker
+from memrepro.systems.rankers import Ranker, best_first
 from memrepro.systems.transcript import session_header, turn_lines
 
 
 @dataclass(frozen=True)
+class TurnHit(Hit):
+    """A hit that a layout may write out in another form."""
+
+    turn: Turn | None = None
+
+
+@dataclass(frozen=True)
 class Passage:
-    id: str
+    id: str  # of the turn that it is; empty for a note on several
     header: str
     text: str
     session: int = 0
+    time: datetime | None = None
+    sources: tuple[str, ...] = ()
+    turn: Turn | None = None
+
+    @classmethod
+    def of(cls, session: Session, text: str, sources: tuple[str, ...] = (), turn: Turn | None = None) -> Self:
+        time = session.time if session.time_as_written else None
+        return cls(
+            turn.id if turn else "", session_header(session), text, session.number, time, sources, turn
+        )
+
+    def hit(self) -> Hit:
+        return TurnHit(self.text, (self.id,) if self.id else self.sources, self.time, self.header, self.turn)
+
+
+_SAVED = TypeAdapter(list[Passage], config={"defer_build": True})
 
 
 class Passages:
@@ -24,15 +50,13 @@ class Passages:
         self._passages: list[Passage] = []
         self._ranker = ranker
         if snapshot:
-            self._passages = [
-                Passage(**saved) for saved in json.loads((snapshot / "turns.json").read_bytes())
-            ]
-            if ranker:
+            self._passages = _SAVED.validate_json((snapshot / "turns.json").read_bytes())
+            if ranker and self._passages:
                 ranker.load(snapshot)
 
     async def ingest(self, history: History) -> None:
         self._passages += [
-            Passage(turn.id, session_header(session), "\n".join(turn_lines(turn)), session.number)
+            Passage.of(session, "\n".join(turn_lines(turn)), turn=turn)
             for session in history.sessions
             for turn in session.turns
         ]
@@ -41,20 +65,20 @@ class Passages:
         texts = [passage.text for passage in self._passages]
         if self._ranker and texts:
             await self._ranker.index(texts)
-        return Contents(texts, turn_ids={passage.id for passage in self._passages})
+        held = {turn for passage in self._passages for turn in (passage.id, *passage.sources)}
+        return Contents(texts, turn_ids=held - {""})
 
     async def search(self, question: Question, top_k: int) -> Sequence[Hit]:
         found = self._passages
         if self._ranker and found:
-            scores = await self._ranker.scores(question.text)
-            found = [found[index] for index in sorted(range(len(scores)), key=lambda i: -scores[i])[:top_k]]
-        return [Hit(passage.text, (passage.id,), header=passage.header) for passage in found]
+            found = [found[index] for index in (await best_first(self._ranker, question.text))[:top_k]]
+        return [passage.hit() for passage in found]
 
     async def forget(self, session: int) -> None:
         self._passages = [passage for passage in self._passages if passage.session != session]
 
     async def save(self, snapshot: Path) -> None:
         snapshot.mkdir(parents=True)
-        (snapshot / "turns.json").write_text(json.dumps([asdict(passage) for passage in self._passages]))
-        if self._ranker:
+        (snapshot / "turns.json").write_bytes(_SAVED.dump_json(self._passages))
+        if self._ranker and self._passages:
             self._ranker.save(snapshot)

@@ -1,6 +1,6 @@
 """The two retrieval baselines: BM25 over stemmed words, and cosine similarity of embeddings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,6 +10,9 @@ from memrepro.gateway.gateway import Channel
 from memrepro.scoring.porter import stem
 
 EMBEDDING_BATCH = 64
+# Hosted embedders refuse a text of more than about 8,000 tokens, and a call of more than about 300,000.
+EMBEDDED_CHARS = 16_000
+BATCH_CHARS = 500_000
 
 
 class Ranker(Protocol):
@@ -57,12 +60,13 @@ class Dense:
         self._vectors = np.empty(0)
 
     async def index(self, texts: Sequence[str]) -> None:
-        batches = (texts[start : start + EMBEDDING_BATCH] for start in range(0, len(texts), EMBEDDING_BATCH))
-        vectors = np.array([vector for batch in batches for vector in await self._channel.embed(batch)])
+        vectors = np.array(
+            [vector for batch in _batches(texts) for vector in await self._channel.embed(batch)]
+        )
         self._vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
     async def scores(self, query: str) -> list[float]:
-        [vector] = await self._channel.embed([query])
+        [vector] = await self._channel.embed([query[:EMBEDDED_CHARS]])
         return list(self._vectors @ vector)
 
     def save(self, snapshot: Path) -> None:
@@ -70,3 +74,19 @@ class Dense:
 
     def load(self, snapshot: Path) -> None:
         self._vectors = np.load(snapshot / "vectors.npy")
+
+
+def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    for text in texts:
+        if len(batch) == EMBEDDING_BATCH or sum(map(len, batch)) > BATCH_CHARS - EMBEDDED_CHARS:
+            yield batch
+            batch = []
+        batch.append(text[:EMBEDDED_CHARS])
+    yield batch
+
+
+async def best_first(ranker: Ranker, query: str) -> list[int]:
+    """The places of the indexed texts. Ties keep their order."""
+    scores = await ranker.scores(query)
+    return sorted(range(len(scores)), key=lambda index: -scores[index])

@@ -1,6 +1,7 @@
 """What the one judge is asked, and how its replies are read. Each module exports `async grade(hearing)`.
 
 A module's `FIELDS` names the placeholders that its prompts may use beside {question}, {gold} and {answer}.
+Its `PROMPTS` names the `grading.prompts` that it needs. One called `*label` reads a single JSON verdict.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
@@ -12,7 +13,7 @@ from memrepro.core.modules import named_module
 from memrepro.core.protocol import Protocol
 
 if TYPE_CHECKING:
-    from memrepro.benchmarks.protocols import Templates
+    from memrepro.benchmarks.templates import Templates
 
 Messages = list[dict[str, str]]
 
@@ -36,7 +37,8 @@ class Hearing:
         """One call to the judge. The gold's details, and then `fields`, fill the other placeholders."""
         given = {"question": self.question, "gold": self.gold.answer, "answer": self.answer}
         values = {**self.gold.details, **given, **fields}
-        system = self.templates.render("judge_system", **values)
+        own = f"{prompt}_system"
+        system = self.templates.render(own if own in self.templates.by_name else "judge_system", **values)
         user = {"role": "user", "content": self.templates.render(prompt, **values)}
         return await self.send([{"role": "system", "content": system}, user] if system else [user])
 
@@ -44,7 +46,3 @@ class Hearing:
 def find_grader(method: str) -> Callable[[Hearing], Awaitable[Grade]]:
     grade: Callable[[Hearing], Awaitable[Grade]] = named_module(__name__, "grader", method).grade
     return grade
-
-
-def grader_fields(method: str) -> set[str]:
-    return set(getattr(named_module(__name__, "grader", method), "FIELDS", ()))

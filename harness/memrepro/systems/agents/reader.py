@@ -1,17 +1,27 @@
 """The simplest agent: one search of a memory, and one model call over what fits the context budget."""
 
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from itertools import accumulate, groupby
+from itertools import groupby
 from pathlib import Path
 
+from memrepro.benchmarks.posing import BARE_QUESTION, chosen, task_prompt
 from memrepro.core.dataset import History, Hit, Question
+from memrepro.core.errors import InputError, unknown_name
+from memrepro.core.plan import ArmSpec
+from memrepro.core.protocol import Task
 from memrepro.core.results import Note
 from memrepro.systems.agent import AgentKind, Answer
 from memrepro.systems.catalog import memory_kind
+from memrepro.systems.context import Context, fit
+from memrepro.systems.layouts import Page
 from memrepro.systems.memory import Contents, Memory, Unsupported
-from memrepro.systems.setting import Setting
+from memrepro.systems.rankers import Bm25, Dense, best_first
+from memrepro.systems.setting import Needs, Setting
+
+RERANKERS = ("bm25", "dense")
 
 
 @asynccontextmanager
@@ -45,31 +55,52 @@ class Reader:
         await self.memory.save(snapshot)
 
     async def ask(self, question: Question) -> Answer:
-        arm = self._setting.arm
-        found = (await self.memory.search(question, arm.top_k))[: arm.top_k if self._ranks else None]
-        sizes = accumulate(len(hit.text) for hit in found)
-        shown = [hit for hit, size in zip(found, sizes, strict=True) if size <= arm.context_chars]
-        fields = {
-            "context": _context(shown),
-            "question": question.text,
-            "date": f"{question.asked_on:%Y-%m-%d}",
-        }
-        prompt = self._setting.prompts.render("reader", **{**question.details, **fields})
-        text = await self._setting.channel.chat(
-            "answer", [{"role": "user", "content": prompt}], **self._setting.protocol.reading.request
-        )
-        return Answer(text.strip(), shown, self._ranks, warnings=["context-cut"] * (len(shown) < len(found)))
+        setting, reading = self._setting, self._setting.protocol.reading
+        found = await self._search(replace(question, text=question.details.get(BARE_QUESTION, question.text)))
+        context = fit(Page(found, self._ranks, question, setting.prompts), reading, setting.arm)
+        task = reading.tasks.get(question.details.get("task", ""), Task())
+        messages = self._messages(question, context, own_prompt=task.reader is not None)
+        reply = await setting.channel.chat("answer", messages, **reading.request | task.request)
+        for pattern in reading.strip:
+            reply = re.sub(pattern, lambda match: "".join(match.groups("")), reply, flags=re.DOTALL)
+        warnings = ["context-cut"] * (len(context.hits) < len(found))
+        return Answer(chosen(reply.strip(), question), context.hits, self._ranks, context.tokens, warnings)
 
     async def forget_question(self) -> bool:
         return True
 
+    async def _search(self, question: Question) -> Sequence[Hit]:
+        arm = self._setting.arm
+        if not self._ranks:
+            return await self.memory.search(question, arm.top_k)
+        wanted = max(arm.top_k, self._setting.protocol.reading.candidates) if arm.rerank else arm.top_k
+        found = (await self.memory.search(question, wanted))[:wanted]
+        if arm.rerank and found:
+            ranker = Dense(self._setting.channel) if arm.rerank == "dense" else Bm25()
+            await ranker.index([hit.text for hit in found])
+            found = [found[index] for index in await best_first(ranker, question.text)]
+        return found[: arm.top_k]
 
-def _context(hits: Sequence[Hit]) -> str:
-    sessions = groupby(
-        hits, key=lambda hit: hit.header or (f"[Session: {hit.time:%d %B, %Y}]" if hit.time else "")
-    )
-    lines = (line for header, group in sessions for line in (header, *(hit.text for hit in group)))
-    return "\n".join(filter(None, lines))
+    def _messages(self, question: Question, context: Context, *, own_prompt: bool) -> list[dict[str, str]]:
+        prompts, reading, fields = self._setting.prompts, self._setting.protocol.reading, context.fields
+        if (frame := "context" if context.hits else "empty") in reading.prompts:
+            fields = fields | {"context": prompts.about(question, frame, **fields)}
+        name = task_prompt(question.details["task"], "reader") if own_prompt else "reader"
+        messages = [{"role": reading.role, "content": prompts.about(question, name, **fields)}]
+        if "system" in reading.prompts:
+            messages.insert(0, {"role": "system", "content": prompts.about(question, "system")})
+        return messages
 
 
-AGENT = AgentKind(start, lambda arm: memory_kind(arm.memory).needs, tracks=("single-turn", "rag", "spec"))
+def needs(arm: ArmSpec) -> Needs:
+    memory = memory_kind(arm.memory)
+    if arm.rerank not in (None, *RERANKERS):
+        raise unknown_name("rerank", str(arm.rerank), RERANKERS)
+    if arm.rerank and not memory.ranks:
+        raise InputError(f"{arm.memory} makes no search to rerank", remedy="Remove the arm's rerank.")
+    if arm.rerank == "dense" and "embed" not in memory.needs.roles:
+        return replace(memory.needs, roles=[*memory.needs.roles, "embed"])
+    return memory.needs
+
+
+AGENT = AgentKind(start, needs, tracks=("single-turn", "rag", "spec"))

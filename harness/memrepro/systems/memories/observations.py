@@ -1,0 +1,15 @@
+"""The LoCoMo paper's RAG over the dataset's own observations."""
+
+from collections.abc import Sequence
+
+from memrepro.benchmarks.locomo_annotations import AnnotatedSession, Observation
+from memrepro.core.dataset import Session
+from memrepro.systems.session_notes import notes_memory
+from memrepro.systems.setting import Setting
+
+
+async def _read(_: Setting, session: Session) -> Sequence[Observation] | None:
+    return session.observations if isinstance(session, AnnotatedSession) else None
+
+
+MEMORY = notes_memory(_read, by_model=False)

@@ -1,0 +1,12 @@
+"""Counting tokens alike for every model, with no vocabulary to download."""
+
+import re
+
+# Roughly how OpenAI's cl100k_base splits text. Its vocabulary holds most English words whole.
+_TOKEN = re.compile(
+    r"'(?:[sdmt]|ll|ve|re)|[ -/:-@\[-`{-~]?[A-Za-z]{1,9}|[0-9]{1,3}| ?[!-/:-@\[-`{-~]{1,3}\n*|\s+|."
+)
+
+
+def count_tokens(text: str) -> int:
+    return len(_TOKEN.findall(text))
