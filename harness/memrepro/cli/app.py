@@ -8,6 +8,7 @@ import typer
 from memrepro.cli import upkeep
 from memrepro.cli.audit import audit
 from memrepro.cli.calibrate import calibrate
+from memrepro.cli.check import check
 from memrepro.cli.compare import compare
 from memrepro.cli.estimate import estimate
 from memrepro.cli.export import export
@@ -37,6 +38,7 @@ app.command()(estimate)
 app.command()(export)
 app.command()(replay)
 app.command()(audit)
+app.command()(check)
 app.command()(compare)
 app.command()(report)
 app.command()(calibrate)

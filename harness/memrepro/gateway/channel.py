@@ -7,11 +7,12 @@ from contextvars import ContextVar
 from typing import Any
 
 from memrepro.core.errors import MemreproError
-from memrepro.core.models import Origin, Role
+from memrepro.core.models import Origin, Role, Usage
 from memrepro.gateway.faults import Fault
 from memrepro.gateway.request import Answer, Original, Request, Trace
 from memrepro.gateway.wire import Json, chat, embeddings
 
+NONSENSE = {"message": {"role": "assistant", "content": "What a lovely day."}, "finish_reason": "stop"}
 # The harness' own tasks can share a channel, each with its own work. A service's requests cannot.
 _task_work: ContextVar["tuple[Channel, Trace] | None"] = ContextVar("work", default=None)
 
@@ -20,6 +21,7 @@ class Channel:
     def __init__(self, submit: Callable[[Request], asyncio.Task[Answer]]) -> None:
         self.token = secrets.token_hex(24)
         self.aliases: dict[str, str] = {}
+        self.spoiled: Role | None = None  # the conformance suite's fault: this role replies with nonsense
         self._submit = submit
         self._trace: Trace | None = None
         self._in_flight: dict[asyncio.Task[Answer], Trace] = {}
@@ -51,6 +53,8 @@ class Channel:
         own = _task_work.get()
         if (trace := own[1] if own and own[0] is self else self._trace) is None:
             raise Fault("no-origin", "no work has begun on this channel")
+        if role == self.spoiled:
+            return Answer(NONSENSE, Usage())
         if role == "answer":
             trace.requests.append(body)
         task = self._submit(Request(role, body, trace, dict(self.aliases), original))

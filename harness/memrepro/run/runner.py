@@ -1,7 +1,8 @@
 """Carry a job out: open the ledger, start the model and the gateway, and run the stages."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
 
 from memrepro import __version__
@@ -27,6 +28,15 @@ async def execute(
     job: Job, runtime: Runtime, progress: Progress, tape: Tape | None = None
 ) -> RunStopped | None:
     """Return the reason if the gateway stopped the run early."""
+    async with open_bench(job, runtime, progress, tape) as bench:
+        await Pipeline(bench).run()
+        return bench.gateway.stop_reason
+
+
+@asynccontextmanager
+async def open_bench(
+    job: Job, runtime: Runtime, progress: Progress, tape: Tape | None = None
+) -> AsyncIterator[Bench]:
     if runtime.name != "docker" and any(arm.stock_tools for arm in job.plan.arms.values()):
         cause = "stock tools include a shell, so they run only in containers"
         raise InputError(cause, remedy="Start Docker, or add --set arms.NAME.stock_tools=false.")
@@ -52,8 +62,7 @@ async def execute(
         await exits.enter_async_context(gateway)
         ledger.add(started := _started(job, runtime))
         limits = asyncio.Semaphore(job.concurrency), asyncio.Semaphore(job.stacks)
-        await Pipeline(Bench(job, started.hashes, prompts, ledger, gateway, runtime, progress, *limits)).run()
-        return gateway.stop_reason
+        yield Bench(job, started.hashes, prompts, ledger, gateway, runtime, progress, *limits)
 
 
 def changes_since_last_run(job: Job, runtime: Runtime) -> list[str]:

@@ -1,0 +1,64 @@
+"""`memrepro check`."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memrepro.cli import options
+from memrepro.cli.terminal import JsonFlag, err, out, print_json, printable
+
+STYLES = {"pass": "green", "fail": "red", "unsupported": "yellow"}
+
+
+def check(
+    system: Annotated[str, typer.Argument(help="A memory, an agent, AGENT+MEMORY, or EXPERIMENT:ARM.")],
+    profile: options.Profile = None,
+    pins: options.Pins = None,
+    runtime: options.Runtime = None,
+    base_url: options.BaseUrl = None,
+    model: options.Model = None,
+    embed_model: options.EmbedModel = None,
+    max_usd: options.MaxUsd = None,
+    assignments: options.Assignments = None,
+    yes: options.Yes = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Put a system through the conformance suite."""
+    flags = dict(locals(), profile=profile or (None if base_url else "rehearsal"))
+    from memrepro.benchmarks.locomo import SAMPLE
+    from memrepro.cli.launch import confirm_spending
+    from memrepro.cli.progress import Bars, provide
+    from memrepro.cli.signals import interruptible
+    from memrepro.run.conformance import Check, Suite
+    from memrepro.run.downloads import find_missing
+    from memrepro.run.job import make_job
+    from memrepro.run.runner import open_bench
+    from memrepro.run.settings import read_request
+    from memrepro.run.subjects import find_subject
+    from memrepro.runtime.choice import choose_runtime
+
+    def show(found: Check) -> None:
+        line = f"{found.result:<13}{found.name}" + (f": {found.detail}" if found.detail else "")
+        (err if as_json else out).print(printable(line), style=STYLES[found.result])
+
+    async def examine() -> list[Check]:
+        async with open_bench(job, chosen, Bars()) as bench:
+            return await Suite(bench, arm, show).run()
+
+    experiment, arm, additions = find_subject(system)
+    with tempfile.TemporaryDirectory(prefix="memrepro-check-") as folder:
+        # The suite has its own facts, and prompts that ask an agent to keep them.
+        own = {"arm": [arm], "out": Path(folder), "data": SAMPLE, "protocol": "locomo-notes"}
+        request = read_request(experiment, flags | own, [*additions, *(assignments or ())])
+        job = make_job(replace(request, settings=request.settings.model_copy(update={"dataset": {}})))
+        confirm_spending(job.profile, job.plan.models, yes=yes)
+        chosen = interruptible(choose_runtime(request.settings.runtime))
+        provide(interruptible(find_missing(job, chosen)))
+        checks = interruptible(examine())
+    ok = all(found.result != "fail" for found in checks)
+    if as_json:
+        print_json({"ok": ok, "runtime": chosen.name, "checks": [found.model_dump() for found in checks]})
+    raise typer.Exit(0 if ok else 1)
