@@ -61,7 +61,8 @@ class Options(Record):
 
 
 def load(path: Path, options: Options | None = None) -> Dataset:
-    cases = [_case(entry, options or Options()) for entry in entries(path)]
+    found = entries(path)
+    cases = [_case(entry, options or Options()) for entry in found]
     if not cases:
         raise _top(None, path).error("holds no conversations")
     if repeated := [name for name, count in Counter(case.id for case in cases).items() if count > 1]:
@@ -69,6 +70,8 @@ def load(path: Path, options: Options | None = None) -> Dataset:
             f"{repeated[0]!r} is used twice", file=path, place="sample_id", remedy="Give each its own id."
         )
     info = _identify(cases, path)
+    if not info.canonical and all(entry["labels"].value == "model-labelled" for entry in found):
+        info = info.model_copy(update={"label": "model-labelled data in LoCoMo's format"})
     if info.canonical:
         cases.sort(key=lambda case: list(RELEASE_CASES).index(case.id))
     return Dataset(info, tuple(cases))
