@@ -11,13 +11,13 @@ from memrepro.benchmarks.catalog import find_benchmark
 from memrepro.benchmarks.posing import CHOICES, task_prompt
 from memrepro.benchmarks.templates import Template, Templates, parse_template, slots
 from memrepro.benchmarks.upstream_prompts import read_upstream
-from memrepro.core.errors import InputError, unknown_name
+from memrepro.core.errors import DownloadError, InputError, unknown_name
 from memrepro.core.manifests import locate, read_lineage, validate
 from memrepro.core.modules import named_module
 from memrepro.core.protocol import EVERY_CATEGORY, Prompt, Protocol
 from memrepro.scoring.metrics import Metrics
 
-__all__ = ["Templates", "load_protocol", "prompts_of", "resolve_prompts"]
+__all__ = ["Templates", "load_protocol", "missing_prompt", "prompts_of", "resolve_prompts"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,13 @@ def resolve_prompts(protocol: Protocol) -> Templates:
     ]
     _check_placeholders(resolved, f"protocol {protocol.id}")
     return Templates({use.name: template for use, template in resolved})
+
+
+def missing_prompt(protocol: Protocol, error: DownloadError) -> InputError:
+    instead = f"\nOr use our own wording, with --protocol {protocol.alternative}." * bool(
+        protocol.alternative
+    )
+    return InputError(f"a prompt of {protocol.id} is missing: {error.cause}", remedy=error.remedy + instead)
 
 
 def prompts_of(protocol: Protocol) -> list[Use]:

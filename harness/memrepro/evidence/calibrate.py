@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memrepro import __version__
-from memrepro.benchmarks import locomo
 from memrepro.benchmarks.catalog import Source
-from memrepro.core.dataset import DatasetInfo
+from memrepro.core.dataset import Dataset, DatasetInfo
 from memrepro.core.errors import InputError
 from memrepro.core.protocol import Protocol
 from memrepro.core.record import digest
@@ -60,12 +59,9 @@ class Exam:
 
 
 def set_exam(sources: Sources, protocol: Protocol, count: int | None, seed: int) -> Exam:
-    dataset = (
-        locomo.load(Source.of("locomo", {}).find(sources.data, may_use_sample=False))
-        if sources.decoys
-        else None
-    )
-    sets = decoy_sets(dataset, protocol.categories, seed) if dataset else []
+    source = Source.of(protocol.benchmark, {})
+    dataset = source.load(source.find(sources.data, may_use_sample=False)) if sources.decoys else None
+    sets = _decoys(dataset, protocol, seed) if dataset else []
     for path in dict.fromkeys([*sources.labelled, *sources.wrong]):
         sets += labelled_sets(path, sources.data, sources.mappings[path], wrong=path in sources.wrong)
     if not sets:
@@ -79,6 +75,16 @@ def set_exam(sources: Sources, protocol: Protocol, count: int | None, seed: int)
     return Exam(drawn, protocol, dataset.info if dataset else None, seed, count)
 
 
+def _decoys(dataset: Dataset, protocol: Protocol, seed: int) -> list[AnswerSet]:
+    """Where the right answer is to decline, a vague reply would be no decoy."""
+    cases = tuple(
+        replace(case, items=tuple(item for item in case.items if not item.gold.details.get("abstention")))
+        for case in dataset.cases
+    )
+    categories = {item.gold.category for case in cases for item in case.items} - {"abstention"}
+    return decoy_sets(replace(dataset, cases=cases), list(filter(protocol.counts, categories)), seed)
+
+
 def require_replaceable(file: Path) -> None:
     if is_export(file.parent) or (file.exists() and not states_format(file, FORMAT)):
         raise InputError(
@@ -89,7 +95,7 @@ def require_replaceable(file: Path) -> None:
 
 
 def _mark(answers: AnswerSet, rulings: Rulings) -> SetResult:
-    cases = tally((each.cluster, each.expected, rulings.on(each.task).verdict) for each in answers.examples)
+    cases = tally((each.cluster, each.expected, rulings.verdict(each.task)) for each in answers.examples)
     return SetResult(
         name=answers.name,
         basis=answers.basis,

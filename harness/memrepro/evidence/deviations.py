@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from memrepro.core.manifests import bundled, read_manifest, validate
+from memrepro.benchmarks.protocols import load_protocol
+from memrepro.core.manifests import bundled
 from memrepro.core.plan import Plan
-from memrepro.core.protocol import Protocol
 from memrepro.evidence.claims import Claim, Published
 from memrepro.scoring.intervals import MIN_CASES
 from memrepro.scoring.summary import METRICS
@@ -44,7 +44,10 @@ def _other_task(plan: Plan, claim: Claim, score: Published) -> Iterator[str]:
         yield f"protocol: {plan.protocol.id}; published under {claim.protocol}"
     elif _is_edited(plan):
         yield f"protocol: an edited {plan.protocol.id}"
-    if score.metric not in METRICS:
+    has_own_metrics = bool(plan.protocol.model_dump(include={"metrics", "grading"}))
+    if score.metric == "macro_accuracy":
+        yield "a mean over categories is reported, but not tested against a published one"
+    elif score.metric not in METRICS and not has_own_metrics:
         yield f"a run does not measure {score.metric}"
     elif score.metric == "accuracy" and "judge" not in plan.models:
         yield "no judge, so no accuracy"
@@ -54,7 +57,7 @@ def _is_edited(plan: Plan) -> bool:
     """A protocol file that extends a built-in one inherits its id, whatever else it changes."""
     if plan.protocol.id not in bundled("protocol"):
         return False
-    original = validate(Protocol, read_manifest("protocol", plan.protocol.id), plan.protocol.id)
+    original = load_protocol(plan.protocol.id)
     return plan.protocol.model_dump(exclude={"description"}) != original.model_dump(exclude={"description"})
 
 

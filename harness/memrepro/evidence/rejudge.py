@@ -36,7 +36,7 @@ class Rehearing:
         result = self.source.result
         if result.setup.dataset is None or result.setup.dataset.benchmark != self.protocol.benchmark:
             return result.rows
-        if rows := [row for row in result.rows if row.category in self.protocol.categories]:
+        if rows := [row for row in result.rows if self.protocol.counts(row.category)]:
             return rows
         raise InputError("no answer is in the protocol's categories", remedy="Choose another --protocol.")
 
@@ -56,7 +56,7 @@ class Rehearing:
             format="memrepro-rejudged",
             version=1,
             memrepro=__version__,
-            verdict_key=self.protocol.verdict_key,
+            verdict_key=self.protocol.verdict_key if self.protocol.grading.method.endswith("label") else "",
             usage=rulings.usage,
             stored_judge=before.setup.judge,
             against_stored=dict(self._against_stored(rulings)),
@@ -75,11 +75,12 @@ class Rehearing:
         """No stored verdict survives, even on a row that cannot be judged again."""
         task = self.source.task(row)
         judged = rulings.on(task) if task else None
-        verdict = judged.verdict if judged else None
+        score = judged.score if judged else None
         changes = {
-            "status": "graded" if verdict else "failed" if row.status == "failed" else "unjudged",
-            "verdict": verdict,
-            "score": float(verdict == "CORRECT") if verdict else None,
+            "status": "graded" if score is not None else "failed" if row.status == "failed" else "unjudged",
+            "verdict": judged.verdict if judged else None,
+            "score": score,
+            "judge_scores": judged.scores if judged else {},
             "judge_reply": judged.reply if judged else None,
         }
         return row.model_copy(update=changes)
@@ -87,7 +88,7 @@ class Rehearing:
     def _against_stored(self, rulings: Rulings) -> Iterator[tuple[str, list[Tally]]]:
         for arm, rows in group(self.rows, lambda row: row.arm).items():
             if cases := tally(
-                (self.source.cluster(row), stored, rulings.on(task).verdict)
+                (self.source.cluster(row), stored, rulings.verdict(task))
                 for row in rows
                 if (stored := verdict_of(row.score)) and (task := self.source.task(row))
             ):

@@ -24,7 +24,7 @@ class Rejudged(Record):
     version: Literal[1]
     seal: str = ""  # as read from a file: the hash of all its other keys
     memrepro: str
-    verdict_key: str
+    verdict_key: str  # empty where the judge's reply is not one JSON verdict
     usage: Usage  # of the new judge. The arms keep what the first run spent
     stored_judge: str | None
     against_stored: dict[str, list[Tally]]  # by arm, where the source had verdicts

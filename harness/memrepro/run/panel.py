@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
+from memrepro.benchmarks.protocols import load_protocol, missing_prompt, resolve_prompts
 from memrepro.core.dataset import Gold
-from memrepro.core.errors import InputError, RunStopped
+from memrepro.core.errors import DownloadError, InputError, RunStopped
 from memrepro.core.models import Call, ModelSpec, Origin, Usage, total_usage
 from memrepro.core.protocol import Protocol
 from memrepro.core.record import digest
+from memrepro.core.results import Verdict
 from memrepro.gateway.gateway import Caps, Gateway
 from memrepro.gateway.profiles import Endpoint
 from memrepro.run.bench import Progress, together
@@ -36,8 +37,13 @@ class Task:
 
     @cached_property
     def key(self) -> str:
-        """All that a judge sees: equal answers are paid for once, and an edited one is judged again."""
+        """All that the default judge sees: equal answers are paid for once, and an edited one again."""
         return digest([self.question, self.gold.answer, self.answer])
+
+    @cached_property
+    def whole_key(self) -> str:
+        """The same for the other graders, which may also see the category, a rubric or the evidence."""
+        return digest([self.question, self.gold, self.answer])
 
 
 @dataclass(frozen=True)
@@ -47,12 +53,21 @@ class Rulings:
     judge: ModelSpec
     entries: dict[str, Judged]  # by task key
     usage: Usage
+    method: str = "label"
+
+    def key(self, task: Task) -> str:
+        return task.key if self.method == "label" else task.whole_key
 
     def on(self, task: Task) -> Judged:
-        return self.entries.get(task.key) or Judged(attempt="", reply=None, verdict=None)
+        return self.entries.get(self.key(task)) or Judged(attempt="", reply=None, verdict=None)
+
+    def verdict(self, task: Task) -> Verdict | None:
+        """A graded score accepts the answer from one half up."""
+        score = self.on(task).score
+        return None if score is None else "CORRECT" if score >= 0.5 else "WRONG"
 
     def waiting(self, tasks: Sequence[Task]) -> list[Task]:
-        return list({task.key: task for task in tasks if self.on(task).score is None}.values())
+        return list({self.key(task): task for task in tasks if self.on(task).score is None}.values())
 
 
 @dataclass(frozen=True)
@@ -66,7 +81,7 @@ class Panel:
 
     def rulings(self) -> list[Rulings]:
         if not is_run(self.folder):
-            return [Rulings(judge.spec, {}, Usage()) for judge in self.judges]
+            return [Rulings(judge.spec, {}, Usage(), self.protocol.grading.method) for judge in self.judges]
         with open_ledger(self.folder) as ledger:
             if ledger.latest(Started):
                 raise InputError("this is a run's folder", file=self.folder, remedy="Choose another --out.")
@@ -94,7 +109,8 @@ class Panel:
         self, tasks: Sequence[Task], judge: Judge, endpoint: Endpoint, ledger: Ledger, progress: Progress
     ) -> None:
         name, settings_hash = judge_name(endpoint.spec), self._hash(endpoint)
-        waiting = self._rulings(ledger, endpoint).waiting(tasks)
+        rulings = self._rulings(ledger, endpoint)
+        waiting = rulings.waiting(tasks)
         if waiting:
             progress.expect(name, "judge", len(waiting))
         queue = iter(waiting)
@@ -106,7 +122,7 @@ class Panel:
                     arm=task.arm, case=task.case, stage="judge", question=task.id, attempt=attempt
                 )
                 judged = await judge.grade(origin, task.question, task.gold, task.answer)
-                ledger.add(judged, settings_hash, task.key)
+                ledger.add(judged, settings_hash, rulings.key(task))
                 progress.advance(name, "judge")
                 if judged.problem and not judge.gateway.stop_reason:
                     progress.warn(f"{name} left {f'{task.arm}/{task.id}'!r} unjudged: {judged.problem}")
@@ -115,7 +131,9 @@ class Panel:
 
     def _rulings(self, ledger: Ledger, judge: Endpoint) -> Rulings:
         usage = total_usage(call.usage for call in self._calls(ledger, [judge]))
-        return Rulings(judge.spec, ledger.latest(Judged, self._hash(judge)), usage)
+        return Rulings(
+            judge.spec, ledger.latest(Judged, self._hash(judge)), usage, self.protocol.grading.method
+        )
 
     def _calls(self, ledger: Ledger, judges: Sequence[Endpoint]) -> Iterator[Call]:
         hashes = [self._hash(judge) for judge in judges]
@@ -138,11 +156,22 @@ def make_panel(request: Request, names: Sequence[str], folder: Path) -> Panel:
     return Panel(
         profile=Path(settings.profile or "custom").stem,
         judges=judges,
-        protocol=load_protocol(settings.protocol, request.protocol_changes),
+        protocol=_judging_protocol(request),
         folder=folder.expanduser(),
         concurrency=settings.concurrency or HOSTED_CONCURRENCY,
         caps=caps,
     )
+
+
+def _judging_protocol(request: Request) -> Protocol:
+    protocol = load_protocol(request.settings.protocol, request.protocol_changes)
+    if not protocol.judged:
+        raise InputError(f"{protocol.id} has no judge", remedy="Choose another --protocol.")
+    try:
+        resolve_prompts(protocol)
+    except DownloadError as error:
+        raise missing_prompt(protocol, error) from None
+    return protocol
 
 
 def _endpoint(request: Request, name: str | None) -> Endpoint:

@@ -13,7 +13,8 @@ async def grade(hearing: Hearing) -> Grade:
     reply, key = await hearing.ask(), hearing.protocol.verdict_key
     verdict = parse_verdict(reply, key)
     score = float(verdict == "CORRECT") if verdict else None
-    if hearing.protocol.id != _HERMES or outermost_object(reply) is None:  # upstream leaves that ungraded
+    found = outermost_object(reply) if hearing.protocol.id == _HERMES else None
+    if found is None or not isinstance(found.get(key, ""), str):  # upstream leaves these ungraded too
         return Grade(score)
     upstream = openviking_label.read(reply, key)
     return upstream if score is None else Grade(score, upstream.scores)
