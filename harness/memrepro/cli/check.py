@@ -35,6 +35,7 @@ def check(
     from memrepro.run.conformance import Check, Suite
     from memrepro.run.downloads import find_missing
     from memrepro.run.job import make_job
+    from memrepro.run.namespaces import delete_namespaces
     from memrepro.run.runner import open_bench
     from memrepro.run.settings import read_request
     from memrepro.run.subjects import find_subject
@@ -46,7 +47,10 @@ def check(
 
     async def examine() -> list[Check]:
         async with open_bench(job, chosen, Bars()) as bench:
-            return await Suite(bench, arm, show).run()
+            try:
+                return await Suite(bench, arm, show).run()
+            finally:
+                await delete_namespaces(job.folder)
 
     experiment, arm, additions = find_subject(system)
     with tempfile.TemporaryDirectory(prefix="memrepro-check-") as folder:
@@ -54,7 +58,7 @@ def check(
         own = {"arm": [arm], "out": Path(folder), "data": SAMPLE, "protocol": "locomo-notes"}
         request = read_request(experiment, flags | own, [*additions, *(assignments or ())])
         job = make_job(replace(request, settings=request.settings.model_copy(update={"dataset": {}})))
-        confirm_spending(job.profile, job.plan.models, yes=yes)
+        confirm_spending(job.profile, job.plan.models, yes=yes, billed=job.billed)
         chosen = interruptible(choose_runtime(request.settings.runtime))
         provide(interruptible(find_missing(job, chosen)))
         checks = interruptible(examine())

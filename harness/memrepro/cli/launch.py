@@ -43,7 +43,7 @@ def launch(job: Job, runtime_name: str, *, yes: bool, tape: Tape | None = None) 
             print_best_reachable(job.plan)
         if job.profile.paid:
             err.print("`memrepro estimate`, with the same flags, projects the price without spending.")
-        confirm_spending(job.profile, job.plan.models, yes=yes)
+        confirm_spending(job.profile, job.plan.models, yes=yes, billed=job.billed)
     provide(missing)
     with Bars() as progress:
         return interruptible(execute(job, runtime, progress, tape))
@@ -83,10 +83,10 @@ def describe(job: Job, runtime: Runtime, missing: Missing, *, spends: bool) -> N
         err.print(f"The real thing: memrepro run {plan.experiment} --profile openai --max-usd 50")
 
 
-def confirm_spending(profile: Profile, roles: Iterable[Role], *, yes: bool) -> None:
+def confirm_spending(profile: Profile, roles: Iterable[Role], *, yes: bool, billed: bool = False) -> None:
     if unset := profile.missing_keys(roles):
         raise InputError(f"{', '.join(unset)} is not set", remedy="Export it, or put it in a .env file.")
-    if yes or not profile.paid:
+    if yes or not (profile.paid or billed):
         return
     if not sys.stdin.isatty():
         raise InputError(

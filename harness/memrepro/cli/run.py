@@ -65,6 +65,8 @@ def run(
     closing, folder = err if as_json else terminal.out, shlex.quote(str(job.folder))
     if job.plan.keyless:
         closing.print(KEYLESS)
+    if job.billed:
+        closing.print(f"To delete what it stored in hosted memories: memrepro clean {folder}")
     if stopped:
         raise stopped
     if result.status == "complete":

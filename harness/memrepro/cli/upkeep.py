@@ -81,10 +81,20 @@ def doctor(
         raise typer.Exit(1)
 
 
-def clean() -> None:
+def clean(
+    run: Annotated[
+        Path | None, typer.Argument(help="Also delete what this run stored in hosted memories.")
+    ] = None,
+) -> None:
     """Remove the processes, containers and temporary folders that killed runs left. Nothing else."""
     from memrepro.cli.signals import interruptible
     from memrepro.runtime import leases
 
-    released = interruptible(leases.clean())
+    released = list(map(str, interruptible(leases.clean())))
+    if run:
+        from memrepro.run.ledger import open_ledger
+        from memrepro.run.namespaces import delete_namespaces
+
+        with open_ledger(run), open_ledger(run, write=True):  # it is a run, and is not running
+            released += interruptible(delete_namespaces(run))
     out.print("\n".join(f"Removed {name}" for name in released) or "No run left anything behind.")

@@ -13,6 +13,21 @@ from memrepro.core.record import Record
 OPTIONAL_KEY = "MEMREPRO_API_KEY"
 
 
+def plain_address(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound:
+        raise ValueError("must look like http://127.0.0.1:8000/v1")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError(
+            f"must hold no user, password or query; put a key in a variable, such as {OPTIONAL_KEY}"
+        )
+    return parts.geturl().rstrip("/")
+
+
 class Price(Record):
     """Dollars per million tokens."""
 
@@ -37,18 +52,7 @@ class Access(Record):
     @field_validator("base_url")
     @classmethod
     def _plain_http_address(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        try:
-            parts = urlsplit(url.strip())
-            sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            sound = False
-        if not sound:
-            raise ValueError("must look like http://127.0.0.1:8000/v1")
-        if parts.username or parts.password or parts.query or parts.fragment:
-            raise ValueError(f"must hold no user, password or query; put a key in {OPTIONAL_KEY}")
-        return parts.geturl().rstrip("/")
+        return None if url is None else plain_address(url)
 
 
 class Endpoint(Access):

@@ -50,7 +50,8 @@ class Interview:
 
     async def run(self, questions: Sequence[Asked]) -> None:
         self._waiting.extend(questions)
-        if needs_of(self._spec).services:  # they keep a question until it is erased, so take one at a time
+        needs = needs_of(self._spec)
+        if needs.services or needs.serial:  # a service keeps a question until it is erased
             await self._on_copies()
             return
         async with self._started() as (agent, channel):

@@ -65,6 +65,7 @@ class Bench:
             role=role,
             snapshot=snapshot,
             new_stack=lambda: self.runtime.stack(job.services(arm), job.folder.resolve(), self.gateway.port),
+            gateway=f"http://127.0.0.1:{self.gateway.port}",
             plugins={plugin.name: job.plugins[plugin.name].resolve() for plugin in needs.plugins},
             connection=job.connections.get(name, {}),
         )

@@ -9,7 +9,7 @@ from memrepro.core.protocol import Protocol
 from memrepro.gateway.profiles import Profile
 from memrepro.run.pins import how_to_supply
 from memrepro.run.settings import Request, Settings
-from memrepro.systems.catalog import check_arm, needs_of
+from memrepro.systems.catalog import check_arm, check_connection, needs_of
 
 Announce = Callable[[str], None]
 
@@ -23,6 +23,7 @@ def arms_of(settings: Settings, *, trial: bool = False) -> dict[str, ArmSpec]:
     for name, arm in arms.items():
         try:
             check_arm(arm, settings.track)
+            check_connection(arm, settings.connections.get(name, {}))
         except InputError as error:
             raise InputError(error.cause, place=f"arms.{name}", remedy=error.remedy) from None
     return arms

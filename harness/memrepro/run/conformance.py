@@ -172,7 +172,7 @@ class Suite:
             )
 
     async def _copies(self) -> None:
-        if self._needs.external:
+        if self._needs.external and not self._needs.serial:
             self._note("snapshot", "unsupported", "its store is elsewhere, and cannot be copied")
             return
         async with self._started(self._saved(), "extract") as changed:

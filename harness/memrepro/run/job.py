@@ -51,6 +51,11 @@ class Job:
     connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     notices: Sequence[str] = ()
 
+    @property
+    def billed(self) -> bool:
+        """Whether a hosted memory will charge for it, which no cap covers."""
+        return any(needs_of(arm).billed for arm in self.plan.arms.values())
+
     def services(self, arm: ArmSpec | None = None) -> list[Service]:
         """Those of one arm, or of all."""
         arms = [arm] if arm else self.plan.arms.values()

@@ -16,7 +16,12 @@ def pin_names(name: str, arm: ArmSpec) -> list[str]:
     """The arm's keys in a plan's `pins`."""
     needs = needs_of(arm)
     plugins = [f"plugin:{plugin.name}" for plugin in needs.plugins]
-    return [*needs.services, *plugins, *[f"external:{name}"] * needs.external]
+    return [
+        *needs.services,
+        *plugins,
+        *[f"package:{arm.memory}"] * bool(needs.package),
+        *[f"external:{name}"] * needs.external,
+    ]
 
 
 def pins_of(settings: Settings, arms: Mapping[str, ArmSpec]) -> dict[str, Pin]:
@@ -30,6 +35,8 @@ def pins_of(settings: Settings, arms: Mapping[str, ArmSpec]) -> dict[str, Pin]:
     for name, arm in arms.items():
         needs = needs_of(arm)
         pins |= {f"plugin:{each.name}": plugin_pin(each, settings.plugins) for each in needs.plugins}
+        if needs.package:
+            pins[f"package:{arm.memory}"] = needs.package
         if needs.external:
             address = digest(settings.connections.get(name, {}))
             pins[f"external:{name}"] = Pin(version="unpinned", lock_sha256=address)

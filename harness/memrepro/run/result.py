@@ -114,6 +114,8 @@ class ArmRecord:
         self._answers = {
             key: entry for key, entry in ledger.latest(Answered, hashes.answer).items() if key in questions
         }
+        traced = (each.evidence for each in self._answers.values() if each.evidence)
+        self._cites = any(hits.reached and hits.stored is None for hits in traced)  # it names its sources
         validity = ledger.latest(Validity, hashes.answer)
         errors = {key for key, entry in self._answers.items() if entry.failure == "error-as-answer"}
         self._invalid = [
@@ -177,6 +179,8 @@ class ArmRecord:
             return {"status": "failed", "failure": "invalid-case" if case in self._invalid else "not-run"}
         kept = ("answer", "f1", "scores", "evidence", "context_tokens", "seconds", "usage")
         outcome = {name: getattr(answered, name) for name in kept}
+        if answered.evidence and answered.evidence.stored is None and not self._cites:
+            outcome["evidence"] = None  # only its empty searches could be traced, and they are no sample
         if (judged := self._verdicts.get(question)) is None:
             return outcome | {"status": "unjudged"}
         return outcome | {
@@ -206,9 +210,8 @@ class ArmRecord:
                 yield note
             else:
                 yield from (Note(code=note.code, message=f"{case}: {note.message}") for case in names)
-        traced = any(answered.evidence for answered in self._answers.values())
         paraphrased = sum(ingested.stored is None for ingested in self._ingests.values())
-        if paraphrased and not (traced and paraphrased == len(self._ingests)):
+        if paraphrased and not self._cites:
             message = (
                 f"Recall is not measured in {paraphrased} cases, where the memory paraphrased the turns."
             )

@@ -5,6 +5,7 @@ from typing import Any
 from memrepro.core.errors import unknown_name
 from memrepro.core.manifests import bundled, read_manifest
 from memrepro.systems.catalog import names
+from memrepro.systems.installed import installed
 
 MEMORY_EXPERIMENT = "locomo_baselines"
 
@@ -14,7 +15,8 @@ def find_subject(system: str) -> tuple[str, str, list[str]]:
     experiment, colon, arm = system.rpartition(":")
     if colon:
         return experiment, arm, []
-    if system in names("memories"):
+    memories = [*names("memories"), *installed()]
+    if system in memories:
         return (
             MEMORY_EXPERIMENT,
             system,
@@ -28,5 +30,5 @@ def find_subject(system: str) -> tuple[str, str, list[str]]:
                 for name in (spec["agent"], f"{spec['agent']}+{spec['memory']}"):
                     known.setdefault(name, (experiment, arm, []))
     if system not in known:
-        raise unknown_name("system", system, [*names("memories"), *known])
+        raise unknown_name("system", system, [*memories, *known])
     return known[system]

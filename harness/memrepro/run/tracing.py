@@ -15,7 +15,7 @@ def trace_evidence(
     requests: Iterable[dict[str, Any]],
 ) -> EvidenceHits | None:
     """`stored` is None where the memory paraphrases: then only source ids can show anything."""
-    if not gold or (stored is None and not any(hit.sources for hit in ranking or ())):
+    if not gold or (stored is None and (ranking is None or not all(hit.sources for hit in ranking))):
         return None
     if ranking is None:
         seen = Haystack.of_requests(requests)

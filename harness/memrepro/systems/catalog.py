@@ -1,7 +1,9 @@
 """Finding an arm's agent and memory by name, and checking that they go together."""
 
+from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
+from typing import Any
 
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.manifests import validate
@@ -28,13 +30,22 @@ def agent_kind(name: str) -> AgentKind:
 @cache
 def memory_kind(name: str) -> MemoryKind:
     if name not in names("memories"):
-        raise unknown_name("memory", name, names("memories"))
+        from memrepro.systems.installed import installed, load_plugin
+
+        if name in installed():
+            return load_plugin(installed()[name])
+        raise unknown_name("memory", name, [*names("memories"), *installed()])
     kind: MemoryKind = import_module(f"memrepro.systems.memories.{name.replace('-', '_')}").MEMORY
     return kind
 
 
 def needs_of(arm: ArmSpec) -> Needs:
     return agent_kind(arm.agent).needs(arm)
+
+
+def check_connection(arm: ArmSpec, connection: Mapping[str, Any]) -> None:
+    if agent_kind(arm.agent).memories is None and (preflight := memory_kind(arm.memory).preflight):
+        preflight(connection)
 
 
 def check_arm(arm: ArmSpec, track: str) -> None:

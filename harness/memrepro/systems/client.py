@@ -1,7 +1,8 @@
-"""HTTP to one service of a stack. A failure becomes a `ServiceError` that ends with the service's log."""
+"""HTTP to a system under test. Any failure becomes a `ServiceError`."""
 
 import asyncio
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -14,28 +15,15 @@ Value = TypeVar("Value")
 REQUEST_SECONDS = 3600  # one request can hold an agent's whole loop of model calls
 
 
-class ServiceClient:
-    def __init__(self, stack: Stack, name: str, headers: dict[str, str]) -> None:
-        self._stack = stack
-        self._name = name
-        self._http = httpx.AsyncClient(
-            base_url=stack.url(name),
-            headers=headers,
-            timeout=REQUEST_SECONDS,
-            # A kept connection could be closed by the server just as it is reused, and look like a crash.
-            limits=httpx.Limits(max_keepalive_connections=0),
-            trust_env=False,
-        )
+class Client(ABC):
+    def __init__(self, http: httpx.AsyncClient) -> None:
+        self._http = http
 
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def send(self, method: str, path: str, **options: Any) -> tuple[int, dict[str, Any]]:
-        try:
-            reply = await self._http.request(method, path, **options)
-            return reply.status_code, reply.json()
-        except (httpx.HTTPError, ValueError) as error:
-            raise await self.failure(f"gave no usable reply to {method} {path} ({error!r})") from None
+    @abstractmethod
+    async def failure(self, cause: str) -> ServiceError: ...
 
     async def poll(self, look: Callable[[], Awaitable[Value | None]], what: str, seconds: float) -> Value:
         deadline, pause = time.monotonic() + seconds, 0.02
@@ -45,6 +33,30 @@ class ServiceClient:
             await asyncio.sleep(pause)
             pause = min(pause * 1.3, 1)
         return found
+
+
+class ServiceClient(Client):
+    """To one service of a stack. Its errors end with the service's log."""
+
+    def __init__(self, stack: Stack, name: str, headers: dict[str, str]) -> None:
+        self._stack = stack
+        self._name = name
+        http = httpx.AsyncClient(
+            base_url=stack.url(name),
+            headers=headers,
+            timeout=REQUEST_SECONDS,
+            # A kept connection could be closed by the server just as it is reused, and look like a crash.
+            limits=httpx.Limits(max_keepalive_connections=0),
+            trust_env=False,
+        )
+        super().__init__(http)
+
+    async def send(self, method: str, path: str, **options: Any) -> tuple[int, dict[str, Any]]:
+        try:
+            reply = await self._http.request(method, path, **options)
+            return reply.status_code, reply.json()
+        except (httpx.HTTPError, ValueError) as error:
+            raise await self.failure(f"gave no usable reply to {method} {path} ({error!r})") from None
 
     async def failure(self, cause: str) -> ServiceError:
         return await self._stack.failure(self._name, f"{self._name} {cause}")

@@ -1,10 +1,10 @@
 """What is asked of a memory backend. Top-k and context budgets are enforced outside it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from memrepro.core.dataset import History, Hit, Question
 from memrepro.core.record import NoOptions, Record
@@ -48,3 +48,5 @@ class MemoryKind:
     needs: Needs
     options: type[Record] = NoOptions
     ranks: bool = True  # false for one that hands over all that it has, whatever the top-k
+    preflight: Callable[[Mapping[str, Any]], object] | None = None  # raises if its connection is unusable
+    discard: Callable[[Path], Awaitable[None]] | None = None  # deletes what a snapshot refers to elsewhere

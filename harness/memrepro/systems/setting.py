@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from memrepro.benchmarks.protocols import Templates
 from memrepro.core.models import ModelSpec, Role
-from memrepro.core.plan import ArmSpec
+from memrepro.core.plan import ArmSpec, Pin
 from memrepro.core.protocol import Protocol
 from memrepro.core.record import Record
 
@@ -36,6 +36,9 @@ class Needs:
     roles: Sequence[Role] = ()  # the models that fill the memory
     plugins: Sequence[Plugin] = ()
     canary: bool = True  # false where no question reaches the memory
+    serial: bool = False  # it takes one question at a time, as any service does
+    package: Pin | None = None  # the installed plugin that it is
+    billed: bool = False  # using it may cost money
     external: bool = False  # it runs elsewhere, so its version is not pinned and its calls are not metered
 
 
@@ -52,6 +55,7 @@ class Setting:
     role: Role  # that of the agent's own model: "extract" while it ingests, "answer" afterwards
     snapshot: Path | None  # what `save` wrote, or None for an empty memory
     new_stack: Callable[[], "Stack"]
+    gateway: str = ""  # its address on this machine
     plugins: Mapping[str, Path] = field(default_factory=dict)
     connection: Mapping[str, Any] = field(default_factory=dict)  # how to reach an external system
 

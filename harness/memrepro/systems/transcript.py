@@ -1,5 +1,7 @@
 """How a conversation is written out for a system. No turn id appears in it."""
 
+from collections.abc import Iterator
+
 from memrepro.core.dataset import Session, Turn
 
 
@@ -30,3 +32,16 @@ def transcript(speakers: tuple[str, ...], session: Session) -> str:
             "---",
         ]
     )
+
+
+def transcript_parts(session: Session, limit: int) -> Iterator[str]:
+    """A session in pieces of at most `limit` characters, each under its header. Lines stay whole if they fit."""
+    part = header = session_header(session)
+    room = limit - len(header) - 1
+    lines = (line for turn in session.turns for line in turn_lines(turn))
+    for piece in (line[start : start + room] for line in lines for start in range(0, len(line), room)):
+        if len(part) + len(piece) >= limit:
+            yield part
+            part = header
+        part += f"\n{piece}"
+    yield part

@@ -1,0 +1,96 @@
+"""One connection to an MCP server, through the official SDK."""
+
+import asyncio
+import json
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from memrepro.core.errors import InputError, ServiceError
+from memrepro.core.record import Record
+
+CALL_SECONDS = 3600
+START_SECONDS = 300
+
+
+class Server(Record):
+    """A command that speaks MCP on its standard streams, or the address of one that speaks HTTP."""
+
+    command: list[str] = []
+    env: dict[str, str] = {}  # `{folder}` here and in the command is the store's own folder
+    url: str | None = None
+
+
+@dataclass(frozen=True)
+class Tools:
+    client: Any
+    schemas: Mapping[str, dict[str, Any]]
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Any:
+        """The structured result, or else the text blocks, each parsed if it is JSON."""
+        from mcp import MCPError
+
+        try:
+            result = await self.client.call_tool(tool, arguments)
+        except MCPError as error:
+            raise ServiceError(f"the MCP tool {tool} failed: {error}") from None
+        blocks = [block.text for block in result.content if block.type == "text"]
+        if result.is_error:
+            raise ServiceError(f"the MCP tool {tool} failed: {' '.join(blocks)[:400]}")
+        if result.structured_content is not None:
+            return result.structured_content
+        with suppress(ValueError):
+            return json.loads("".join(blocks))
+        return blocks
+
+
+def require_sdk() -> None:
+    try:
+        import mcp  # noqa: F401
+    except ImportError:
+        raise InputError(
+            "the MCP SDK is not installed", remedy='Install memrepro with its "mcp" extra.'
+        ) from None
+
+
+@asynccontextmanager
+async def connected(server: Server, folder: Path) -> AsyncIterator[Tools]:
+    """The SDK must be entered and left by one task, so a task of its own holds the connection."""
+    ready: asyncio.Future[Tools] = asyncio.get_running_loop().create_future()
+    leave = asyncio.Event()
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        holder = asyncio.create_task(_hold(server, folder, log, ready, leave))
+        try:
+            await asyncio.wait([ready, holder], timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            if not ready.done():
+                log.seek(0)
+                reason = repr(holder.exception()) if holder.done() else "no reply"
+                raise ServiceError(
+                    f"the MCP server did not start ({reason[:200]})", remedy=log.read()[-2000:]
+                )
+            yield ready.result()
+        finally:
+            leave.set() if ready.done() else holder.cancel()
+            await asyncio.gather(holder, return_exceptions=True)
+
+
+async def _hold(
+    server: Server, folder: Path, log: TextIO, ready: asyncio.Future[Tools], leave: asyncio.Event
+) -> None:
+    from mcp import Client, StdioServerParameters, stdio_client
+
+    target: Any = server.url
+    if target is None:
+        program, *arguments = (part.replace("{folder}", str(folder)) for part in server.command)
+        # The SDK adds only HOME, PATH and the like, so no key of the user's is passed on.
+        env = {name: value.replace("{folder}", str(folder)) for name, value in server.env.items()}
+        target = stdio_client(
+            StdioServerParameters(command=program, args=arguments, env=env, cwd=folder), log
+        )
+    async with Client(target, read_timeout_seconds=CALL_SECONDS) as client:
+        listed = await client.list_tools()
+        ready.set_result(Tools(client, {tool.name: tool.input_schema for tool in listed.tools}))
+        await leave.wait()

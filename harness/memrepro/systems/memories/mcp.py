@@ -1,0 +1,161 @@
+"""Any MCP memory server, through a mapping from our operations to its tools."""
+
+import json
+import re
+import secrets
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import JsonValue
+
+from memrepro.core.dataset import History, Hit, Question
+from memrepro.core.errors import InputError, unknown_name
+from memrepro.core.manifests import validate
+from memrepro.core.record import Record
+from memrepro.systems.folders import keep, working_copy
+from memrepro.systems.mcp_client import Server, Tools, connected, require_sdk
+from memrepro.systems.memory import Contents, MemoryKind, Unsupported
+from memrepro.systems.setting import Needs
+from memrepro.systems.transcript import session_header, transcript, turn_lines
+
+NAMESPACE_FILE = "memrepro-namespace"
+_SLOT = re.compile(r"\{(\w+)\}")
+
+
+class Tool(Record):
+    tool: str
+    arguments: dict[str, JsonValue] | None = None  # None: its one required string takes the text or query
+    results: str = ""  # the dotted path to the list in its reply
+    text: str = ""  # the dotted path to the text in each of those
+
+
+class ToolMap(Record):
+    add: Tool
+    search: Tool
+    forget: Tool | None = None
+    contents: Tool | None = None  # everything that it holds, so that recall can be traced
+    unit: Literal["session", "turn"] = "session"
+
+
+class McpMemory:
+    def __init__(self, tools: Tools, mapping: ToolMap, folder: Path, exits: AsyncExitStack) -> None:
+        self._tools, self._map, self._folder, self._exits = tools, mapping, folder, exits
+        self._ids: dict[int, list[str]] = {}
+        if not (named := folder / NAMESPACE_FILE).exists():
+            named.write_text(f"memrepro-{secrets.token_hex(8)}")
+        self._namespace = named.read_text()
+        for tool in (mapping.add, mapping.search, mapping.forget, mapping.contents):
+            if tool and tool.tool not in tools.schemas:
+                raise unknown_name("MCP tool", tool.tool, tools.schemas)
+
+    async def ingest(self, history: History) -> None:
+        for session in history.sessions:
+            turns = ["\n".join([session_header(session), *turn_lines(turn)]) for turn in session.turns]
+            texts = turns if self._map.unit == "turn" else [transcript(history.speakers, session)]
+            self._ids[session.number] = ids = [f"{session.number}.{n}" for n in range(len(texts))]
+            for id, text in zip(ids, texts, strict=True):
+                await self._call(self._map.add, text=text, id=id, date=session.time.isoformat())
+
+    async def settle(self) -> Contents:
+        return Contents(await self._texts(self._map.contents) if self._map.contents else [])
+
+    async def search(self, question: Question, top_k: int) -> Sequence[Hit]:
+        if "{keyword}" not in json.dumps(self._map.search.arguments):
+            found = await self._texts(self._map.search, query=question.text, top_k=top_k)
+            return [Hit(text) for text in found[:top_k]]
+        scores: Counter[str] = Counter()  # a server that matches whole strings is asked a word at a time
+        for word in dict.fromkeys(re.findall(r"\w{4,}", question.text.lower())):
+            found = await self._texts(self._map.search, keyword=word, top_k=top_k)
+            scores.update(dict.fromkeys(found, 10**6 // max(len(found), 1)))
+        return [Hit(text) for text, _ in scores.most_common(top_k)]
+
+    async def forget(self, session: int) -> None:
+        if self._map.forget is None:
+            raise Unsupported("the mapping names no tool for it")
+        for id in self._ids.pop(session, []):
+            await self._call(self._map.forget, id=id)
+
+    async def save(self, snapshot: Path) -> None:
+        await self._exits.aclose()
+        keep(self._folder, snapshot)
+
+    async def _texts(self, tool: Tool, **values: Any) -> list[str]:
+        results = _at(await self._call(tool, **values), tool.results, tool)
+        each = results if isinstance(results, list) else [results]
+        return ["\n".join(_strings(_at(result, tool.text, tool))) for result in each]
+
+    async def _call(self, tool: Tool, **values: Any) -> Any:
+        arguments = (
+            _guessed(tool, self._tools.schemas[tool.tool], values)
+            if tool.arguments is None
+            else tool.arguments
+        )
+        return await self._tools.call(tool.tool, _filled(arguments, {"namespace": self._namespace, **values}))
+
+
+def _guessed(tool: Tool, schema: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    required, known = schema.get("required", []), schema.get("properties", {})
+    if len(required) != min(len(values), 1):
+        cause = f"the arguments of the MCP tool {tool.tool} cannot be guessed from: {', '.join(known)}"
+        raise InputError(cause, remedy="Give them in the arm's options, as docs/systems/mcp.md shows.")
+    limits = {name: "{top_k}" for name in ("limit", "top_k", "k") if name in known and "top_k" in values}
+    return {name: f"{{{next(iter(values))}}}" for name in required} | limits
+
+
+def _filled(template: Any, values: Mapping[str, Any]) -> Any:
+    """A string that is one placeholder takes the value's type. A value is never searched for placeholders."""
+    if isinstance(template, dict):
+        return {key: _filled(part, values) for key, part in template.items()}
+    if isinstance(template, list):
+        return [_filled(part, values) for part in template]
+    if not isinstance(template, str):
+        return template
+    if (whole := _SLOT.fullmatch(template)) and whole[1] in values:
+        return values[whole[1]]
+    return _SLOT.sub(lambda slot: str(values.get(slot[1], slot[0])), template)
+
+
+def _at(value: Any, path: str, tool: Tool) -> Any:
+    for key in filter(None, path.split(".")):
+        if not isinstance(value, dict) or key not in value:
+            raise InputError(
+                f"the reply of the MCP tool {tool.tool} has no {path!r}", remedy="Correct the mapping."
+            )
+        value = value[key]
+    return value
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _strings(part)
+    elif isinstance(value, str):
+        yield value
+
+
+def server_of(connection: Mapping[str, Any]) -> Server:
+    require_sdk()
+    server = validate(Server, connection, "connections")
+    if bool(server.command) == bool(server.url):
+        raise InputError("an MCP server needs a command or a url", remedy="See docs/systems/mcp.md.")
+    return server
+
+
+@asynccontextmanager
+async def opened(server: Server, mapping: ToolMap, snapshot: Path | None) -> AsyncIterator[McpMemory]:
+    with working_copy(snapshot) as folder:
+        async with AsyncExitStack() as exits:
+            yield McpMemory(
+                await exits.enter_async_context(connected(server, folder)), mapping, folder, exits
+            )
+
+
+MEMORY = MemoryKind(
+    lambda setting: opened(server_of(setting.connection), setting.options(ToolMap), setting.snapshot),
+    Needs(external=True, serial=True),
+    ToolMap,
+    preflight=server_of,
+)

@@ -1,0 +1,199 @@
+"""Memories that run elsewhere. Each store is a fresh namespace, which is the only thing ever deleted."""
+
+import asyncio
+import os
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import httpx
+from pydantic import Field, ValidationError, field_validator
+
+from memrepro.core.dataset import History, Hit, Question, Session
+from memrepro.core.errors import InputError, ServiceError
+from memrepro.core.manifests import validate
+from memrepro.core.record import Record
+from memrepro.gateway.endpoint import plain_address
+from memrepro.gateway.redaction import Redactor
+from memrepro.systems.client import Client
+from memrepro.systems.memory import Contents, MemoryKind, Unsupported
+from memrepro.systems.setting import Needs, Setting
+
+FILE_NAME = "namespace.json"
+ATTEMPTS = 8
+PROCESSING_SECONDS = 3600
+TURNED_AWAY = (429, 503)  # nothing was done, so asking again cannot store a thing twice
+
+
+class Connection(Record):
+    url: str
+    key_variable: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    account: str = Field(default="default", pattern=r"^[\w.-]+$")  # OpenViking's
+
+    _plain = field_validator("url")(plain_address)
+
+    @property
+    def key(self) -> str:
+        key = os.environ.get(self.key_variable, "").strip() if self.key_variable else ""
+        if self.key_variable and not (key and key.isascii() and key.isprintable()):
+            raise InputError(
+                f"{self.key_variable} holds no key", remedy="Export it, or put it in a .env file."
+            )
+        return key
+
+
+class Namespace(Record):
+    """All that a snapshot of such a memory holds."""
+
+    version: Literal[1] = 1
+    memory: str
+    connection: Connection
+    name: str
+    probe: str = ""  # a query that found something once the ingest had settled
+
+
+class RemoteClient(Client):
+    def __init__(self, name: str, url: str, headers: dict[str, str], key: str) -> None:
+        super().__init__(httpx.AsyncClient(base_url=url, headers=headers, timeout=PROCESSING_SECONDS))
+        self._name = name
+        self._redact = Redactor([key])
+
+    async def send(self, method: str, path: str, **options: Any) -> tuple[int, Any]:
+        for attempt in range(1, ATTEMPTS + 1):
+            try:
+                reply = await self._http.request(method, path, **options)
+                if reply.status_code not in TURNED_AWAY or attempt == ATTEMPTS:
+                    break
+            except httpx.HTTPError as error:  # its text can hold a header
+                raise await self.failure(
+                    f"gave no reply to {method} {path} ({type(error).__name__})"
+                ) from None
+            wait = reply.headers.get("Retry-After", "")
+            await asyncio.sleep(min(int(wait), 300) if wait.isdecimal() else 2**attempt / 4)
+        try:
+            return reply.status_code, reply.json() if reply.content else {}
+        except ValueError:
+            raise await self.failure(f"sent no JSON for {method} {path} (HTTP {reply.status_code})") from None
+
+    async def call(self, method: str, path: str, **options: Any) -> Any:
+        status, reply = await self.send(method, path, **options)
+        if not 200 <= status < 300:
+            raise await self.failure(f"refused {method} {path}: HTTP {status}, {reply}")
+        return reply
+
+    async def failure(self, cause: str) -> ServiceError:
+        return ServiceError(self._redact.line(f"{self._name} {cause}"))
+
+
+class Remote(ABC):
+    """A `Memory`, given `add`, `find` and `delete`."""
+
+    name: ClassVar[str]
+    defaults: ClassVar[dict[str, str]] = {}  # of its `Connection`
+    key_header: ClassVar[tuple[str, str]] = ("Authorization", "Bearer ")
+    billed: ClassVar[bool] = True
+
+    def __init__(self, namespace: Namespace) -> None:
+        self.namespace, self.saved = namespace.name, False
+        self.connection, self._probe = namespace.connection, namespace.probe
+        key, (header, scheme) = self.connection.key, self.key_header
+        self.client = RemoteClient(self.name, self.connection.url, {header: scheme + key} if key else {}, key)
+
+    async def open(self, *, new: bool) -> None:  # noqa: B027 (most make a namespace when it is first used)
+        """Make or enter the namespace. A service that names it itself sets `self.namespace`."""
+
+    @abstractmethod
+    async def add(self, speakers: tuple[str, ...], session: Session) -> None:
+        """Return once the session can be found."""
+
+    @abstractmethod
+    async def find(self, question: Question, top_k: int) -> Sequence[Hit]: ...
+
+    @abstractmethod
+    async def delete(self) -> None: ...
+
+    async def ingest(self, history: History) -> None:
+        for session in history.sessions:
+            async with self._checked():
+                await self.add(history.speakers, session)
+            self._probe = max([self._probe, *(turn.text[:200] for turn in session.turns)], key=len)
+
+    async def settle(self) -> Contents:
+        await self.require_contents("its search finds nothing of what it was given")
+        return Contents([])
+
+    async def search(self, question: Question, top_k: int) -> Sequence[Hit]:
+        async with self._checked():
+            return await self.find(question, top_k)
+
+    async def forget(self, session: int) -> None:
+        raise Unsupported("memrepro deletes nothing there but whole namespaces")
+
+    async def save(self, snapshot: Path) -> None:
+        record = Namespace(
+            memory=self.name, connection=self.connection, name=self.namespace, probe=self._probe
+        )
+        snapshot.mkdir(parents=True)
+        (snapshot / FILE_NAME).write_text(record.model_dump_json(), "utf-8")
+        self.saved = True
+
+    async def require_contents(self, otherwise: str) -> None:
+        if not await self.search(Question(self._probe, datetime.now(UTC).replace(tzinfo=None)), 5):
+            raise await self.client.failure(f"is empty: {otherwise}")
+
+    @asynccontextmanager
+    async def _checked(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise await self.client.failure(f"sent a reply of an unknown shape ({error!r})") from None
+
+    @classmethod
+    def kind(cls) -> MemoryKind:
+        needs = Needs(external=True, billed=cls.billed)
+        return MemoryKind(
+            cls._start, needs, preflight=lambda given: cls._connection(given).key, discard=cls._discard
+        )
+
+    @classmethod
+    def _connection(cls, given: Any) -> Connection:
+        return validate(Connection, cls.defaults | dict(given), "connections")
+
+    @classmethod
+    @asynccontextmanager
+    async def _start(cls, setting: Setting) -> AsyncIterator["Remote"]:
+        connection = cls._connection(setting.connection)
+        fresh = Namespace(memory=cls.name, connection=connection, name=f"memrepro-{secrets.token_hex(8)}")
+        memory = cls(read_namespace(setting.snapshot) if setting.snapshot else fresh)
+        async with aclosing(memory.client):
+            async with memory._checked():
+                await memory.open(new=setting.snapshot is None)
+            try:
+                if setting.snapshot:
+                    await memory.require_contents("`memrepro clean RUN` makes the run ingest again")
+                yield memory
+            finally:
+                if not (setting.snapshot or memory.saved):
+                    with suppress(ServiceError):  # it must not hide why the work ended
+                        await memory.delete()
+
+    @classmethod
+    async def _discard(cls, snapshot: Path) -> None:
+        memory = cls(read_namespace(snapshot))
+        async with aclosing(memory.client):
+            await memory.delete()
+
+
+def time_of(written: str | None) -> datetime | None:
+    return datetime.fromisoformat(written).replace(tzinfo=None) if written else None
+
+
+def read_namespace(snapshot: Path) -> Namespace:
+    try:
+        return Namespace.model_validate_json((snapshot / FILE_NAME).read_bytes())
+    except ValidationError:
+        raise InputError("is damaged", file=snapshot / FILE_NAME, remedy="Delete its folder.") from None
