@@ -29,6 +29,8 @@ class Benchmark(Generic[Options]):
     release: Callable[[Options], Pinned | Callable[[], Path] | None] = lambda _: None
     categories: Sequence[str] | None = None  # None where the data names its own
     question_details: Sequence[str] = ()  # keys of `Question.details`, which a reader's prompt may use
+    # An arm's answers, by question id, as the lines of the leaderboard's file.
+    submission: Callable[[Dataset, Mapping[str, str]], list[dict[str, Any]]] | None = None
     generated: bool = False  # made from its options, so `sample` is the benchmark itself
 
 

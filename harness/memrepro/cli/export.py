@@ -25,9 +25,12 @@ def export(
     allow: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="Text that looks private but may be published.")
     ] = None,
+    submission: Annotated[
+        bool, typer.Option("--submission", help="Write the leaderboard's file for each arm instead.")
+    ] = False,
 ) -> None:
     """Write evidence from which anybody can recompute a run's scores."""
-    from memrepro.evidence.export import Public
+    from memrepro.evidence.export import Public, export_submissions
     from memrepro.evidence.export import export as write_export
     from memrepro.evidence.load import find_dataset
     from memrepro.evidence.rejudged import rejudged_file
@@ -36,6 +39,10 @@ def export(
     if not is_run(run) or rejudged_file(run):
         raise InputError("not a run's folder", file=run, remedy="Name the folder that `memrepro run` wrote.")
     result = load_run(run)
+    if submission:
+        names = export_submissions(result, to, find_dataset(result, run, data))
+        out.print(f"Wrote {', '.join(names)} in {to}")
+        return
     seal = write_export(
         result,
         to,

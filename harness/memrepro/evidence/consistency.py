@@ -8,7 +8,7 @@ from typing import Any
 from memrepro.core.dataset import Dataset, Item
 from memrepro.core.plan import Plan
 from memrepro.core.results import Finding, Result, Row
-from memrepro.scoring.judge import parse_verdict
+from memrepro.scoring.judge import supports_verdict
 from memrepro.scoring.metrics import Metrics, Outcome
 from memrepro.scoring.summary import summarise
 from memrepro.scoring.wording import metric_title, some
@@ -69,13 +69,13 @@ def verdict_faults(row: Row, verdict_key: str | None) -> Iterator[str]:
     if row.verdict and row.score != _VERDICT_SCORES[row.verdict]:
         yield "the score contradicts the verdict"
     replied = row.status == "graded" and row.judge_reply is not None
-    if verdict_key and replied and parse_verdict(row.judge_reply or "", verdict_key) != row.verdict:
+    if verdict_key and replied and not supports_verdict(row.judge_reply or "", verdict_key, row.verdict):
         yield "the verdict is not what the judge replied"
 
 
 def _faults(row: Row, plan: Plan) -> Iterator[str]:
     yield from verdict_faults(
-        row, plan.protocol.verdict_key if plan.protocol.grading.method == "label" else None
+        row, plan.protocol.verdict_key if plan.protocol.grading.method.endswith("label") else None
     )
     if row.status == "graded" and "judge" not in plan.models:
         yield "graded, but the plan has no judge"

@@ -14,6 +14,7 @@ from memrepro.core.results import Provenance, Result
 from memrepro.evidence import layout, privacy
 from memrepro.evidence.calibration import read_calibration
 from memrepro.evidence.consistency import check_against_plan
+from memrepro.evidence.submission import submissions
 from memrepro.scoring.summary import summarise
 from memrepro.scoring.wording import some
 
@@ -54,6 +55,14 @@ def export(
     files = {name: _encode(name, objects) for name, objects in documents.items()}
     _write(to, layout.sealed(files))
     return layout.compute_seal(files)
+
+
+def export_submissions(result: Result, to: Path, dataset: Dataset | None) -> list[str]:
+    """Write the leaderboard's files in place of an export, and return their names."""
+    _require_complete(result)
+    _require_vacant(to)
+    _write(to, files := submissions(result, dataset))
+    return list(files)
 
 
 def _require_complete(result: Result) -> Provenance:

@@ -86,7 +86,12 @@ def costs(summaries: list[ArmSummary]) -> list[Block]:
                 *(wording.ABSENT if value is None else f"{value:.2f}" for value in seconds),
             ]
         )
-    return [Table(["Arm", "Calls", "Tokens in", "Tokens out", "Cost", "p50 s", "p95 s"], rows)]
+    headers = ["Arm", "Calls", "Tokens in", "Tokens out", "Cost", "p50 s", "p95 s"]
+    if any(arm.context_tokens for arm in summaries):
+        headers.append("Mean context\ntokens")
+        for row, arm in zip(rows, summaries, strict=True):
+            row.append(wording.ABSENT if arm.context_tokens is None else f"{arm.context_tokens:,.0f}")
+    return [Table(headers, rows)]
 
 
 def causes(result: Result) -> list[Block]:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from memrepro.benchmarks.posing import pose
 from memrepro.core.dataset import Item, Question
 from memrepro.core.errors import ModelError, ServiceError
 from memrepro.core.models import Origin, total_usage
@@ -136,7 +137,7 @@ class Interview:
         return untouched
 
     def _question(self, case: str, item: Item) -> Question:
-        asked = item.question
+        asked = pose(item, self._bench.job.plan.protocol, self._bench.prompts)
         if self._spec.memory != "oracle":
             return asked
         evidence = tuple(self._store.turn_id(case, turn) for turn in item.gold.evidence)

@@ -155,7 +155,7 @@ def _models(arms: Mapping[str, ArmSpec], profile: Profile, protocol: Protocol) -
     used = {
         "answer",
         *["judge"] * protocol.judged,
-        *(role for arm in arms.values() for role in needs_of(arm).roles),
+        *(role for arm in arms.values() for role in (*needs_of(arm).roles, *needs_of(arm).answer_roles)),
     }
     return {role: endpoint.spec for role, endpoint in profile.endpoints.items() if role in used}
 

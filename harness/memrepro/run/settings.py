@@ -1,5 +1,6 @@
 """A run's settings: the manifest, then `MEMREPRO_*` variables, then flags."""
 
+import fnmatch
 import os
 import re
 import tomllib
@@ -11,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import AwareDatetime, ConfigDict, Field, JsonValue, field_validator
 
-from memrepro.core.errors import InputError
+from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.manifests import bundled, locate, overlay, read_lineage, read_manifest, validate
 from memrepro.core.models import ROLES
 from memrepro.core.plan import ArmSpec
@@ -100,7 +101,7 @@ def read_request(experiment: str, flags: Mapping[str, Any], assignments: Sequenc
         (keys, _parse_value(os.environ[name])) for name, keys in variables.items() if keys
     )
     given = [([key], flags[key]) for key in Settings.model_fields if _is_given(flags.get(key))]
-    command = _Changes.of([*map(_parse_assignment, assignments), *given])
+    command = _Changes.of([*_for_each_arm(map(_parse_assignment, assignments), table["arms"]), *given])
     table = overlay(overlay(table, environment.settings), command.settings)
     return Request(
         experiment=path.stem,
@@ -184,6 +185,19 @@ def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
             "expected key.path=value", place=f"--set {path}", remedy="For example: --set arms.bm25.top_k=5"
         )
     return keys, _parse_value(text)
+
+
+def _for_each_arm(
+    assignments: Iterable[tuple[list[str], Any]], arms: Table
+) -> Iterator[tuple[list[str], Any]]:
+    """`arms.top-*.memory=mem0` sets every arm of the manifest whose name matches."""
+    for keys, value in assignments:
+        if keys[0] != "arms" or "*" not in "".join(keys[1:2]):
+            yield keys, value
+        elif matching := fnmatch.filter(arms, keys[1]):
+            yield from ((["arms", name, *keys[2:]], value) for name in matching)
+        else:
+            raise unknown_name("arm", keys[1], arms)
 
 
 def _parse_value(text: str) -> Any:

@@ -64,7 +64,8 @@ async def connected(server: Server, folder: Path) -> AsyncIterator[Tools]:
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         holder = asyncio.create_task(_hold(server, folder, log, ready, leave))
         try:
-            await asyncio.wait([ready, holder], timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [ready, holder]
+            await asyncio.wait(either, timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
             if not ready.done():
                 log.seek(0)
                 reason = repr(holder.exception()) if holder.done() else "no reply"

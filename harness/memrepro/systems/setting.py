@@ -34,6 +34,7 @@ class Plugin:
 class Needs:
     services: Sequence[str] = ()  # folders of compose/, in start order
     roles: Sequence[Role] = ()  # the models that fill the memory
+    answer_roles: Sequence[Role] = ()  # those used only while answering
     plugins: Sequence[Plugin] = ()
     canary: bool = True  # false where no question reaches the memory
     serial: bool = False  # it takes one question at a time, as any service does
