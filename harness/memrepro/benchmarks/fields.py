@@ -1,6 +1,6 @@
 """JSON values that know where they are, for loaders whose every complaint names the place."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -46,5 +46,28 @@ class Field:
             raise self.error("is blank")
         return text
 
+    def choice(self, known: Iterable[str]) -> str:
+        """One of `known`, however its letters are cased and its words joined."""
+        spellings = {_bare(name): name for name in known}
+        if (found := spellings.get(_bare(written := self.words()))) is None:
+            raise self.error(f"{written!r} is unknown", f"Use one of: {', '.join(spellings.values())}.")
+        return found
+
+    def leaves(self) -> Iterator["Field"]:
+        """Every value but null, however it is nested in lists and objects."""
+        waiting = [self]
+        while waiting:
+            field = waiting.pop()
+            if isinstance(field.value, dict):
+                waiting += [field[key] for key in reversed(field.value)]
+            elif isinstance(field.value, list):
+                waiting += reversed(list(field))
+            elif field.value is not None:
+                yield field
+
     def _expected(self, kind: str) -> InputError:
         return self.error("is missing" if self.value is None else f"must be {kind}")
+
+
+def _bare(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
