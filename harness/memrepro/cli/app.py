@@ -12,6 +12,7 @@ from memrepro.cli.check import check
 from memrepro.cli.compare import compare
 from memrepro.cli.estimate import estimate
 from memrepro.cli.export import export
+from memrepro.cli.generate import generate
 from memrepro.cli.rejudge import rejudge
 from memrepro.cli.replay import replay
 from memrepro.cli.report import report
@@ -43,6 +44,7 @@ app.command()(compare)
 app.command()(report)
 app.command()(calibrate)
 app.command()(rejudge)
+app.command()(generate)
 app.command("list")(upkeep.list_manifests)
 app.command()(upkeep.fetch)
 app.command()(upkeep.doctor)

@@ -1,0 +1,117 @@
+"""`memrepro generate`"""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from memrepro.cli import options
+from memrepro.cli.terminal import JsonFlag, err, print_json, printable
+from memrepro.core.errors import InputError
+
+if TYPE_CHECKING:
+    from memrepro.run.generation.commission import Commission
+
+_MODEL_FLAGS = ("profile", "base_url", "model", "concurrency", "max_usd", "token_budget")
+_YEARS = range(1900, 3000)
+
+
+def generate(
+    to: Annotated[Path, Option(help="The JSON file to write.")],
+    personas: Annotated[
+        Path | None,
+        Option(help="A folder with agent_a.json and agent_b.json, or msc_personas_all.json (the default)."),
+    ] = None,
+    conversations: Annotated[int, Option(min=1, max=999, help="How many to write.")] = 1,
+    days: Annotated[int, Option(min=1, max=36500, help="From the first session to the last.")] = 90,
+    sessions: Annotated[int | None, Option(min=1, help="In each. By default one for every 9 days.")] = None,
+    turns: Annotated[int, Option(min=2, help="To ask for in each session.")] = 20,
+    questions: Annotated[int, Option(min=1, help="On each conversation.")] = 25,
+    start: Annotated[datetime, Option(formats=["%Y-%m-%d"], help="The first day.")] = datetime(2025, 1, 6),
+    seed: Annotated[int, Option(help="Seed of the personas' draw and the sessions' dates.")] = 0,
+    profile: options.Profile = None,
+    base_url: options.BaseUrl = None,
+    model: options.Model = None,
+    out: Annotated[Path, Option(help="Where replies are kept, to resume.")] = Path("runs/generation"),
+    concurrency: options.Concurrency = None,
+    max_usd: options.MaxUsd = None,
+    token_budget: options.TokenBudget = None,
+    assignments: options.Assignments = None,
+    yes: options.Yes = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Have a model write new conversations and questions in LoCoMo's format. The same command resumes."""
+    flags = dict(locals())
+    from memrepro.cli.signals import interruptible
+    from memrepro.evidence.stored import replace_file, states_format
+    from memrepro.report.judges import spending
+    from memrepro.run.generation.commission import MODEL_LABELLED
+
+    if to.exists() and not states_format(to, MODEL_LABELLED):
+        raise InputError("exists, and `generate` did not write it", file=to, remedy="Name another --to.")
+    commission = _commission(flags)
+    _confirm(commission, yes=yes)
+    delivery = interruptible(commission.carry_out(lambda step: err.print(printable(step))))
+    err.print(printable(f"{spending(delivery.usage)} so far in {out}"))
+    if delivery.problems:
+        raise delivery.problems[0]
+    replace_file(to, json.dumps(delivery.conversations, indent=1, ensure_ascii=False) + "\n")
+    asked = sum(len(conversation["qa"]) for conversation in delivery.conversations)
+    err.print(
+        printable(f"Wrote {to}: {asked} {MODEL_LABELLED} questions, after dropping {delivery.dropped}.")
+    )
+    if as_json:
+        counts = {"conversations": conversations, "questions": asked, "dropped": delivery.dropped}
+        print_json({"version": 1, "file": str(to), **counts, "usage": delivery.usage.model_dump()})
+
+
+def _commission(flags: Mapping[str, Any]) -> "Commission":
+    from memrepro.gateway.gateway import Caps
+    from memrepro.run.generation.commission import Commission
+    from memrepro.run.generation.personas import choose_pairs
+    from memrepro.run.generation.story import Shape
+    from memrepro.run.job import HOSTED_CONCURRENCY, profile_of
+    from memrepro.run.settings import read_request
+
+    days, start = flags["days"], flags["start"].date()
+    sessions = flags["sessions"] or min(days, max(2, days // 9))
+    if sessions > days:
+        raise InputError("--sessions is more than --days", remedy="There is at most one session a day.")
+    if start.year not in _YEARS:
+        raise InputError("--start is out of range", remedy=f"Choose a year from {_YEARS[0]} to {_YEARS[-1]}.")
+    # This experiment names no model, and gives `--set` and MEMREPRO_* the meaning they have in a run.
+    request = read_request(
+        "locomo_baselines", {key: flags[key] for key in _MODEL_FLAGS}, flags["assignments"] or ()
+    )
+    profile, settings = profile_of(request), request.settings
+    if profile.keyless:
+        raise InputError(
+            f"the {profile.name} profile is keyless, so it cannot write conversations",
+            remedy="Add --profile openai (see `memrepro list`), or --base-url URL --model MODEL.",
+        )
+    caps = Caps(max_usd=settings.max_usd, tokens=settings.token_budget)
+    caps.check({"answer": profile.endpoints["answer"]})
+    return Commission(
+        pairs=choose_pairs(flags["personas"], flags["conversations"], flags["seed"]),
+        shape=Shape(start, days, sessions, flags["turns"], flags["questions"], flags["seed"]),
+        profile=profile,
+        folder=flags["out"].expanduser(),
+        concurrency=settings.concurrency or HOSTED_CONCURRENCY,
+        caps=caps,
+    )
+
+
+def _confirm(commission: "Commission", *, yes: bool) -> None:
+    from memrepro.cli.launch import confirm_spending
+
+    profile, caps = commission.profile, commission.caps
+    model = profile.endpoints["answer"].spec.model
+    err.print(
+        printable(f"{model}: about {commission.calls:,} calls, less those already in {commission.folder}")
+    )
+    if profile.paid and caps.max_usd is None and caps.tokens is None:
+        err.print("There is no cap: add --max-usd or --token-budget.")
+    confirm_spending(profile, ["answer"], yes=yes)

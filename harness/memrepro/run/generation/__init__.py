@@ -1,0 +1,1 @@
+"""New conversations in LoCoMo's format, written and labelled by a model."""

@@ -1,0 +1,75 @@
+"""Asking the model for JSON, through the gateway. Each usable reply is in the ledger before it is used."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from memrepro.benchmarks.fields import Field
+from memrepro.core.errors import InputError, ModelError
+from memrepro.core.models import ModelSpec, Origin
+from memrepro.core.record import digest
+from memrepro.gateway.gateway import Gateway
+from memrepro.run.entries import Entry
+from memrepro.run.generation.personas import DOC
+from memrepro.run.ledger import Ledger, new_attempt
+from memrepro.scoring.upstream_verdicts import outermost_object
+
+Value = TypeVar("Value")
+TRIES = 3
+SYSTEM = "You write material for a test of long-term memory. Reply with one JSON object and nothing else."
+
+
+class Drafted(Entry):
+    kind = "drafted"
+    reply: str
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Of one conversation."""
+
+    conversation: str
+    model: ModelSpec
+    gateway: Gateway
+    ledger: Ledger
+
+    async def write(self, step: str, prompt: str, read: Callable[[Field], Value]) -> Value:
+        """`read` raises `InputError` for a reply that will not do. The next try is told why."""
+        key = digest([self.model, self.conversation, step, SYSTEM, prompt])
+        if kept := self.ledger.latest(Drafted, key).get(step):
+            return read(_parsed(kept.reply))
+        problem = ""
+        for _ in range(TRIES):
+            reply = await self._ask(
+                step, key, prompt + f"\n\nAn earlier try failed: {problem}" * bool(problem)
+            )
+            try:
+                value = read(_parsed(reply))
+            except InputError as error:
+                problem = error.cause
+            else:
+                self.ledger.add(Drafted(reply=reply), key, step)
+                return value
+        raise ModelError(f"{step}: no usable reply in {TRIES} tries ({problem})")
+
+    async def _ask(self, step: str, key: str, prompt: str) -> str:
+        origin = Origin(
+            arm="generate", case=self.conversation, stage="ingest", question=step, attempt=new_attempt(key)
+        )
+        with self.gateway.channel() as channel:
+            trace = channel.begin(origin)
+            messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": prompt}]
+            reply = await channel.chat("answer", messages)
+        if "length-stop" in trace.warnings:
+            raise ModelError(
+                f"{step}: the reply was cut at the model's output limit",
+                remedy="Ask for fewer --turns, or raise it: --set profile.chat.max_output_tokens=16000.",
+            )
+        return reply
+
+
+def _parsed(reply: str) -> Field:
+    value = outermost_object(reply.rpartition("</think>")[2])
+    if not value:
+        raise InputError("the reply holds no JSON object")
+    return Field(value, "the reply", doc=DOC)
