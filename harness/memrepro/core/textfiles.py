@@ -38,8 +38,8 @@ def read_bytes(path: Path) -> bytes:
     return raw
 
 
-def decode(raw: bytes, source: Path | str) -> str:
-    """Unicode in any of its encodings, or else the Windows code page that spreadsheets write."""
+def decode(raw: bytes, source: Path | str, legacy: str = "cp1252") -> str:
+    """Unicode in any of its encodings, or else `legacy`: by default the code page that spreadsheets write."""
     if raw.startswith(b"version https://git-lfs"):
         raise InputError("a Git LFS pointer, not the data", file=source, remedy="Run `git lfs pull`.")
     encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), None) or json.detect_encoding(
@@ -50,7 +50,7 @@ def decode(raw: bytes, source: Path | str) -> str:
     except UnicodeDecodeError as error:
         # Valid UTF-8 beyond ASCII means a damaged UTF-8 file, which another code page would garble.
         if encoding == "utf-8" and b"\0" not in raw and raw.decode("utf-8", "ignore").isascii():
-            return raw.decode("cp1252", "replace")
+            return raw.decode(legacy, "replace")
         raise InputError(
             "not UTF-8 text", file=source, place=f"byte {error.start}", remedy="Save it as UTF-8."
         ) from None
