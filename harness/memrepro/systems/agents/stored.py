@@ -1,0 +1,32 @@
+"""No agent at all: the history is imported into a memory, and each reply is the one that the data stores."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from memrepro.benchmarks.vaka import STORED_ANSWER
+from memrepro.core.dataset import Question
+from memrepro.core.errors import InputError
+from memrepro.systems.agent import AgentKind, Answer
+from memrepro.systems.agents.reader import Reader
+from memrepro.systems.catalog import memory_kind
+from memrepro.systems.setting import Setting
+
+
+@asynccontextmanager
+async def start(setting: Setting) -> AsyncIterator["Stored"]:
+    name = "none" if setting.snapshot else setting.arm.memory  # once filled, the memory is not consulted
+    async with memory_kind(name).start(replace(setting, snapshot=None)) as memory:
+        yield Stored(setting, memory)
+
+
+class Stored(Reader):
+    async def ask(self, question: Question) -> Answer:
+        if STORED_ANSWER not in question.details:
+            raise InputError("this benchmark stores no answers", remedy='Use agent = "reader".')
+        return Answer(question.details[STORED_ANSWER])
+
+
+AGENT = AgentKind(
+    start, lambda arm: replace(memory_kind(arm.memory).needs, canary=False), tracks=["single-turn"]
+)
