@@ -98,9 +98,7 @@ def needs(arm: ArmSpec) -> Needs:
         raise unknown_name("rerank", str(arm.rerank), RERANKERS)
     if arm.rerank and not memory.ranks:
         raise InputError(f"{arm.memory} makes no search to rerank", remedy="Remove the arm's rerank.")
-    if arm.rerank == "dense" and "embed" not in memory.needs.roles:
-        return replace(memory.needs, roles=[*memory.needs.roles, "embed"])
-    return memory.needs
+    return replace(memory.needs, answer_roles=["embed"]) if arm.rerank == "dense" else memory.needs
 
 
 AGENT = AgentKind(start, needs, tracks=("single-turn", "rag", "spec"))

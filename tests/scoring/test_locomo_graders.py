@@ -1,0 +1,100 @@
+import asyncio
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memrepro.benchmarks.protocols import load_protocol
+from memrepro.benchmarks.templates import Templates, parse_template
+from memrepro.core.dataset import Gold
+from memrepro.scoring.graders import Hearing, find_grader
+from memrepro.scoring.judge import supports_verdict
+
+TEXTS = {
+    "judge_system": "",
+    "judge": "{gold}",
+    "judge_with_evidence": "{gold} / {evidence}",
+    "precision": "{events}",
+}
+TEMPLATES = Templates({name: parse_template(text) for name, text in TEXTS.items()})
+GOLD = Gold("Yes; she said so", "open-domain", ())
+LABELLING = [
+    "openviking-hermes",
+    "openviking-openclaw",
+    "openviking-single-turn",
+    "mem0-paper",
+    "mem0-benchmarks",
+]
+PROTOCOLS = {name: load_protocol(f"locomo-{name}") for name in [*LABELLING, "events"]}
+
+
+def hear(name, *replies, gold=GOLD):
+    protocol, shown = PROTOCOLS[name], []
+
+    async def send(messages):
+        shown.append(messages[-1]["content"])
+        return replies[len(shown) - 1].replace("KEY", protocol.verdict_key)
+
+    hearing = Hearing("Did she?", gold, "Yes", protocol, TEMPLATES, send)
+    return asyncio.run(find_grader(protocol.grading.method)(hearing)), shown
+
+
+@pytest.mark.parametrize(
+    ("protocol", "reply", "score", "upstream"),
+    [
+        ("openviking-openclaw", 'Well: {"KEY": " correct "} there.', 1, 1),
+        ("openviking-openclaw", '{"KEY": "WRONG"}', 0, 0),
+        ("openviking-openclaw", '{"KEY": true}', None, 0),
+        ("openviking-openclaw", "CORRECT", None, 0),
+        ("openviking-hermes", 'Well: {"KEY": "correct"}', 1, 1),
+        ("openviking-hermes", '{"reasoning": "unsure"}', None, 0),
+        ("openviking-hermes", "CORRECT", None, None),
+        ("openviking-hermes", '<think>{hm}</think>{"KEY": "CORRECT"}', 1, None),
+        ("openviking-single-turn", '```json\n{"KEY": "Correct"}\n```', 1, 1),
+        ("mem0-paper", 'So: ```{"KEY": "CORRECT"}```', 1, 1),
+        ("mem0-paper", '{"KEY": "correct"}', None, 0),
+        ("mem0-paper", 'So: {"KEY": "CORRECT"}', None, None),
+        ("mem0-benchmarks", '{"final": {"KEY": "correct"}}', 1, 1),
+        ("mem0-benchmarks", '```json\n{"KEY": "CORRECT"}\n```', None, 0),
+    ],
+)
+def test_a_reply_is_read_as_upstream_reads_it(protocol, reply, score, upstream):
+    grade, _ = hear(protocol, reply)
+    assert (grade.score, grade.scores.get("upstream_accuracy")) == (score, upstream)
+
+
+@given(
+    st.sampled_from(LABELLING),
+    st.lists(st.sampled_from(['{"KEY":', '{"final":', '"CORRECT"', '"wrong"', "}", "```", "[", "1", " "])),
+)
+def test_an_audit_accepts_whatever_verdict_a_grader_finds(name, pieces):
+    grade, _ = hear(name, reply := "".join(pieces))
+    key = PROTOCOLS[name].verdict_key
+    if grade.score is not None:
+        verdicts = ["WRONG", "CORRECT"]
+        assert supports_verdict(reply.replace("KEY", key), key, verdicts.pop(int(grade.score)))
+        assert not supports_verdict(reply.replace("KEY", key), key, verdicts.pop())
+
+
+def test_only_the_lenient_judges_lose_the_golds_reason_and_only_one_sees_evidence():
+    gold = Gold(GOLD.answer, GOLD.category, (), details={"evidence": "Ana: I did."})
+    shown = [
+        hear(name, "", gold=gold)[1] for name in ("mem0-paper", "mem0-benchmarks", "openviking-single-turn")
+    ]
+    assert shown == [["Yes; she said so"], ["Yes"], ["Yes / Ana: I did."]]
+    assert hear("openviking-single-turn", "")[1] == ["Yes"]
+
+
+@pytest.mark.parametrize(
+    ("recall", "precision", "score"),
+    [
+        ('{"reported": [2, 2]}', '{"supported": ["a"], "unsupported": ["b", "c", "d"]}', 1 / 3),
+        ('{"reported": []}', '{"supported": [], "unsupported": []}', 0),
+        ('{"reported": [3]}', "", None),
+        ('{"reported": [true]}', "", None),
+        ('{"reported": [1]}', '{"supported": 4}', None),
+    ],
+)
+def test_an_event_summary_scores_the_f1_of_its_facts(recall, precision, score):
+    grade, _ = hear("events", recall, precision, gold=Gold("A. B.", "events", (), rubric=("A.", "B.")))
+    assert grade.score == pytest.approx(score)

@@ -1,0 +1,65 @@
+import json
+import math
+
+import pytest
+
+from memrepro.core.dataset import Gold, Hit
+from memrepro.scoring.metrics import Outcome, locomo_recall, mem0_paper, rouge
+
+
+def golden(folder, name):
+    return [json.loads(line) for line in (folder / "golden" / name).read_text().splitlines()]
+
+
+def outcome(answer="", gold="", hits=None, **details):
+    return Outcome(None, Gold(gold, "single-hop", (), details=details), answer, hits)
+
+
+def test_the_official_recall_matches_every_golden_row(test_data):
+    rows = golden(test_data, "locomo_recall.jsonl")
+    found = [locomo_recall.official_recall(row["retrieved"], row["evidence"]) for row in rows]
+    assert len(rows) == 71
+    assert found == pytest.approx([row["expected"] for row in rows])
+
+
+def test_the_mem0_papers_scores_match_every_golden_row(test_data):
+    rows = golden(test_data, "mem0_paper_f1_bleu.jsonl")
+    assert len(rows) == 100
+    for row in rows:
+        scores = mem0_paper.measure(outcome(row["prediction"], str(row["gold"])))
+        assert {"f1": scores["mem0_f1"], "bleu1": scores["bleu1"]} == pytest.approx(row["expected"]), row
+
+
+@pytest.mark.parametrize(
+    ("hits", "cited", "expected"),
+    [
+        ([Hit("", ("D1:1", "D1:2"))], ["D1:2", "D2:1"], {"locomo_recall": 0.5}),
+        ([Hit("", ("S2", "D2:1"))], ["D2:9"], {"locomo_recall": 1}),
+        ([Hit("", ("D1:1",))], ["D1:1; D1:2"], {"locomo_recall": 0}),
+        ([Hit("", ("D1:1",))], [], {"locomo_recall": 0}),
+        ([], ["D1:1"], {"locomo_recall": 0}),
+        ([Hit("a paraphrase with no source")], ["D1:1"], {}),
+        (None, ["D1:1"], {}),
+    ],
+)
+def test_a_row_has_the_recall_that_enters_the_official_mean(hits, cited, expected):
+    assert locomo_recall.measure(outcome(hits=hits, cited=json.dumps(cited))) == expected
+
+
+@pytest.mark.parametrize(
+    ("answer", "gold", "f1", "bleu"),
+    [
+        ("the the kayaks", "The kayak", 0.5, 1 / 3),
+        ("Oslo", "Oslo and Bergen", 0.5, math.exp(-2)),
+        ("Yes. Dr. Ito did.", "yes", 0.4, 1 / 6),
+        ("", "yes", 0, 0),
+    ],
+)
+def test_the_mem0_paper_compares_unstemmed_words(answer, gold, f1, bleu):
+    assert mem0_paper.measure(outcome(answer, gold)) == pytest.approx({"mem0_f1": f1, "bleu1": bleu})
+
+
+def test_rouge_counts_stems_pairs_and_order():
+    scores = rouge.measure(outcome("Vans sold by Odile", "Odile sold vans"))
+    assert scores == pytest.approx({"rouge1": 6 / 7, "rouge2": 0, "rougeL": 2 / 7})
+    assert set(rouge.measure(outcome("She leases workshops.", "she leased workshop")).values()) == {1}
