@@ -52,11 +52,11 @@ def check(
             finally:
                 await delete_namespaces(job.folder)
 
-    experiment, arm, additions = find_subject(system)
+    experiment, arm = find_subject(system)
     with tempfile.TemporaryDirectory(prefix="memrepro-check-") as folder:
         # The suite has its own facts, and prompts that ask an agent to keep them.
         own = {"arm": [arm], "out": Path(folder), "data": SAMPLE, "protocol": "locomo-notes"}
-        request = read_request(experiment, flags | own, [*additions, *(assignments or ())])
+        request = read_request(experiment, flags | own, assignments or ())
         job = make_job(replace(request, settings=request.settings.model_copy(update={"dataset": {}})))
         confirm_spending(job.profile, job.plan.models, yes=yes, billed=job.billed)
         chosen = interruptible(choose_runtime(request.settings.runtime))

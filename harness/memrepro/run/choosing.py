@@ -9,17 +9,20 @@ from memrepro.core.protocol import Protocol
 from memrepro.gateway.profiles import Profile
 from memrepro.run.pins import how_to_supply
 from memrepro.run.settings import Request, Settings
-from memrepro.systems.catalog import check_arm, check_connection, needs_of
+from memrepro.systems.catalog import agent_kind, check_arm, check_connection, memory_names, needs_of
 
 Announce = Callable[[str], None]
 
 
 def arms_of(settings: Settings, *, trial: bool = False) -> dict[str, ArmSpec]:
     wanted = settings.arm or (trial and settings.trial.arms) or settings.arms
-    for name in wanted:
-        if name not in settings.arms:
-            raise unknown_name("arm", name, settings.arms)
     arms = {name: arm for name, arm in settings.arms.items() if name in wanted}
+    for name in (name for name in wanted if name not in arms):
+        # Any memory can join any experiment that has readers, under its own name.
+        memories = memory_names() if settings.track in agent_kind("reader").tracks else []
+        if name not in memories:
+            raise unknown_name("arm", name, {*settings.arms, *memories})
+        arms[name] = ArmSpec(agent="reader", memory=name)
     for name, arm in arms.items():
         try:
             check_arm(arm, settings.track)

@@ -4,31 +4,22 @@ from typing import Any
 
 from memrepro.core.errors import unknown_name
 from memrepro.core.manifests import bundled, read_manifest
-from memrepro.systems.catalog import names
-from memrepro.systems.installed import installed
+from memrepro.systems.catalog import memory_names
 
 MEMORY_EXPERIMENT = "locomo_baselines"
 
 
-def find_subject(system: str) -> tuple[str, str, list[str]]:
-    """The experiment, the arm, and the assignments that add the arm where no experiment has it."""
+def find_subject(system: str) -> tuple[str, str]:
     experiment, colon, arm = system.rpartition(":")
     if colon:
-        return experiment, arm, []
-    memories = [*names("memories"), *installed()]
-    if system in memories:
-        return (
-            MEMORY_EXPERIMENT,
-            system,
-            [f'arms.{system}.agent="reader"', f'arms.{system}.memory="{system}"'],
-        )
-    known: dict[str, tuple[str, str, list[str]]] = {}
+        return experiment, arm
+    known = {name: (MEMORY_EXPERIMENT, name) for name in memory_names()}
     for experiment in bundled("experiment"):
         arms: dict[str, dict[str, Any]] = read_manifest("experiment", experiment)["arms"]
         for arm, spec in arms.items():
-            if spec["agent"] != "reader" and spec["memory"] != "none":
+            if spec["agent"] not in ("reader", "stored") and spec["memory"] != "none":
                 for name in (spec["agent"], f"{spec['agent']}+{spec['memory']}"):
-                    known.setdefault(name, (experiment, arm, []))
+                    known.setdefault(name, (experiment, arm))
     if system not in known:
-        raise unknown_name("system", system, [*memories, *known])
+        raise unknown_name("system", system, known)
     return known[system]

@@ -10,6 +10,7 @@ from memrepro.core.manifests import validate
 from memrepro.core.modules import module_names
 from memrepro.core.plan import ArmSpec
 from memrepro.systems.agent import AgentKind
+from memrepro.systems.installed import installed, load_plugin
 from memrepro.systems.memory import MemoryKind
 from memrepro.systems.setting import Needs
 
@@ -17,6 +18,10 @@ from memrepro.systems.setting import Needs
 def names(group: str) -> list[str]:
     """The built-in `agents` or `memories`."""
     return [name.replace("_", "-") for name in module_names(f"memrepro.systems.{group}")]
+
+
+def memory_names() -> list[str]:
+    return [*names("memories"), *installed()]
 
 
 @cache
@@ -30,11 +35,9 @@ def agent_kind(name: str) -> AgentKind:
 @cache
 def memory_kind(name: str) -> MemoryKind:
     if name not in names("memories"):
-        from memrepro.systems.installed import installed, load_plugin
-
         if name in installed():
             return load_plugin(installed()[name])
-        raise unknown_name("memory", name, [*names("memories"), *installed()])
+        raise unknown_name("memory", name, memory_names())
     kind: MemoryKind = import_module(f"memrepro.systems.memories.{name.replace('-', '_')}").MEMORY
     return kind
 

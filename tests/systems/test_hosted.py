@@ -1,0 +1,123 @@
+"""The hosted adapters against their vendors' SDKs. None has met its live service."""
+
+import json
+
+import pytest
+
+from memrepro.core.dataset import History, Question
+from memrepro.run.canary import HISTORY
+from memrepro.systems.memories.mem0_platform import Mem0Platform
+from memrepro.systems.memories.supermemory import Supermemory
+from memrepro.systems.memories.zep import Zep
+from memrepro.systems.remote import Connection, Namespace
+from support import hosted
+from support.command import memrepro, run_arguments
+
+pytestmark = pytest.mark.services
+KEY = "test-key-1234567890"
+[SESSION] = HISTORY.sessions
+QUESTION = Question("What is the boat's name?", SESSION.time)
+SERVICES = {"mem0-platform": hosted.Mem0, "zep": hosted.Zep, "supermemory": hosted.Supermemory}
+
+
+async def requests_of(adapter, service):
+    connection = Connection(url=service.url, key_variable="HOSTED_KEY")
+    memory = adapter(Namespace(memory=adapter.name, connection=connection, name="space"))
+    await memory.open(new=True)
+    await memory.ingest(History(HISTORY.speakers, (SESSION,)))
+    hits = await memory.search(QUESTION, 3)
+    await memory.delete()
+    await memory.client.aclose()
+    assert "Quillfeather" in hits[0].text
+    assert hits[0].time == SESSION.time
+    ours, service.seen = service.seen, []
+    return ours
+
+
+@pytest.fixture(autouse=True)
+def quiet_sdks(monkeypatch, tmp_path):
+    for name, value in {"HOSTED_KEY": KEY, "MEM0_TELEMETRY": "false", "MEM0_DIR": str(tmp_path)}.items():
+        monkeypatch.setenv(name, value)
+
+
+async def test_mem0_is_asked_as_its_sdk_asks():
+    from mem0 import MemoryClient
+    from mem0.client.types import AddMemoryOptions, SearchMemoryOptions
+
+    with hosted.Mem0() as service:
+        ours = [seen for seen in await requests_of(Mem0Platform, service) if seen.method != "GET"]
+        client = MemoryClient(api_key=KEY, host=service.url)
+        client.add(ours[0].body["messages"], AddMemoryOptions(timestamp=1677924000), user_id="space")
+        options = SearchMemoryOptions(filters={"user_id": "space"}, top_k=3, reference_date="2023-03-04")
+        client.search(QUESTION.text, options)
+        client.delete_all(user_id="space")
+    assert service.seen[1:] == ours  # after the SDK's ping. It has no call for events
+
+
+async def test_zep_is_asked_as_its_sdk_asks():
+    from zep_cloud.client import Zep as Client
+
+    with hosted.Zep() as service:
+        ours = await requests_of(Zep, service)
+        client = Client(api_key=KEY, base_url=service.url)
+        graph = client.graph.create(name="space").uuid_
+        added = client.graph.episode.add(
+            graph, data=ours[1].body["data"], type="text", reference_time=hosted.STAMP
+        )
+        assert [client.task.get(added.task.uuid_).status for _ in range(2)] == ["succeeded"] * 2
+        client.graph.search_edges(graph, query=QUESTION.text, page_size=3)
+        client.graph.delete(graph)
+    assert service.seen == ours
+
+
+async def test_supermemory_is_asked_as_its_sdk_asks():
+    from supermemory import Supermemory as Client
+
+    with hosted.Supermemory() as service:
+        ours = await requests_of(Supermemory, service)
+        client = Client(api_key=KEY, base_url=service.url)
+        dated = {"date": hosted.STAMP, "metadata": {"session_date": hosted.STAMP}}
+        added = client.add("space", content=ours[0].body["content"], dreaming="instant", **dated)
+        assert [client.documents.get("space", added.id).system.status for _ in range(2)] == ["done"] * 2
+        client.search("space", query=QUESTION.text, limit=3)
+        client.namespaces.delete("space")
+    assert service.seen == ours
+
+
+def run(name, service, models, *more, **options):
+    connection = [
+        f"--set=connections.{name}.url={service.url}",
+        f"--set=connections.{name}.key_variable=HOSTED_KEY",
+    ]
+    arguments = run_arguments("locomo_baselines", models, f"--arm={name}", "--count=2", *connection, *more)
+    return memrepro(*arguments, **options)
+
+
+@pytest.mark.parametrize("name", SERVICES)
+def test_a_run_makes_fresh_namespaces_and_clean_deletes_those_alone(name, tmp_path, models):
+    with SERVICES[name]() as service:
+        service.stores["the-users-own"], service.busy = ["precious"], 2
+        run(name, service, models, "--yes", cwd=tmp_path)
+        assert len(service.stores) == 3  # one for each case; the canary's is gone
+        assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.glob("run/**/*.*"))
+        memrepro("clean", "run", cwd=tmp_path)
+        assert service.stores == {"the-users-own": ["precious"]}
+
+
+@pytest.mark.parametrize("name", SERVICES)
+def test_a_failed_extraction_is_invalid_and_leaves_nothing(name, tmp_path, models):
+    with SERVICES[name]() as service:
+        service.failing = True
+        assert (
+            json.loads(run(name, service, models, "--yes", cwd=tmp_path, expect=1).stdout)["status"]
+            == "invalid"
+        )
+        assert not service.stores
+
+
+def test_it_asks_before_spending_and_needs_its_key(tmp_path, models):
+    with hosted.Zep() as service:
+        assert "--yes" in run("zep", service, models, cwd=tmp_path, expect=2).stderr
+        done = run("zep", service, models, "--yes", cwd=tmp_path, env={"HOSTED_KEY": ""}, expect=2)
+        assert "HOSTED_KEY holds no key" in done.stderr
+        assert not service.seen
