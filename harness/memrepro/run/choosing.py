@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
+from memrepro.benchmarks.protocols import load_protocol, missing_prompt, resolve_prompts
 from memrepro.core.errors import DownloadError, InputError, unknown_name
 from memrepro.core.plan import ArmSpec, Plan
 from memrepro.core.protocol import Protocol
@@ -49,10 +49,9 @@ def choose_protocol(
     protocol = load_protocol(request.settings.protocol, request.protocol_changes)
     if not protocol.alternative:
         return protocol
-    built_in = load_protocol(protocol.alternative, request.protocol_changes)
     if not request.protocol_named and profile.keyless:
         reason = "the keyless model reads only built-in prompts"
-    elif not request.protocol_named and last_plan and last_plan.protocol.id == built_in.id:
+    elif not request.protocol_named and last_plan and last_plan.protocol.id == protocol.alternative:
         reason = "this folder's run began with it"
     else:
         try:
@@ -60,10 +59,7 @@ def choose_protocol(
             return protocol
         except DownloadError as error:
             if request.protocol_named or profile.paid:
-                remedy = f"{error.remedy}\nOr use our own wording, with --protocol {protocol.alternative}."
-                raise InputError(
-                    f"a prompt of {protocol.id} is missing: {error.cause}", remedy=remedy
-                ) from None
+                raise missing_prompt(protocol, error) from None
             reason = "its prompts could not be downloaded"
-    announce(f"The protocol is {built_in.id}, not {protocol.id}: {reason}.")
-    return built_in
+    announce(f"The protocol is {protocol.alternative}, not {protocol.id}: {reason}.")
+    return load_protocol(protocol.alternative, request.protocol_changes)
