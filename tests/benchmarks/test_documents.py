@@ -109,6 +109,14 @@ def test_a_syllabus_name_must_be_one_of_the_files(tmp_path, name, cause):
         load("syllabusqa", path)
 
 
+def test_a_retyped_span_finds_its_passage_and_an_invented_one_finds_none(tmp_path):
+    path = copy_of(syllabusqa.SAMPLE, tmp_path)
+    text = path.read_text().replace("Office hours are on", "Office hours on")
+    path.write_text(text.replace("There is no textbook", "Buy no atlas"))
+    items = items_of(load("syllabusqa", path))
+    assert (items["bee-1"].gold.evidence, items["map-1"].gold.evidence) == (("Beekeeping 101:1",), ())
+
+
 def test_a_filings_evidence_is_its_page_counted_from_zero():
     dataset = load("financebench")
     pages = {turn.id: turn.text for case in dataset.cases for turn in case.history.turns}

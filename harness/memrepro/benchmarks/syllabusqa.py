@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +12,7 @@ from memrepro.benchmarks.fields import Field
 from memrepro.benchmarks.identity import identify, require_distinct
 from memrepro.benchmarks.repository import Repository
 from memrepro.benchmarks.sheets import Sheet
-from memrepro.core.dataset import Dataset, Gold, Item, Turn
+from memrepro.core.dataset import Dataset, Gold, Item
 from memrepro.core.download import Pinned
 from memrepro.core.errors import InputError
 from memrepro.core.textfiles import decode, read_bytes
@@ -36,6 +36,7 @@ SHEET = Sheet(
     doc="docs/benchmarks/syllabusqa.md",
 )
 PASSAGE_CHARACTERS = 1000
+MOST_WORDS = 0.8
 
 
 class Options(Sampling):
@@ -68,8 +69,8 @@ def _syllabus(name: str, file: Path, rows: list[Field]) -> Document:
     turns = [passage(f"{name}:{number}", name, "", part) for number, part in enumerate(_passages(text), 1)]
     if not turns:
         raise InputError("the file is empty", file=file, remedy="Get it again.")
-    words = [_words(turn.text) for turn in turns]
-    return Document(name, name, lambda: turns, tuple(_item(row, name, turns, words) for row in rows))
+    words = {turn.id: _words(turn.text) for turn in turns}
+    return Document(name, name, lambda: turns, tuple(_item(row, name, words) for row in rows))
 
 
 def _passages(text: str) -> Iterator[str]:
@@ -84,15 +85,11 @@ def _passages(text: str) -> Iterator[str]:
         yield "\n".join(lines)
 
 
-def _item(row: Field, name: str, turns: list[Turn], words: list[str]) -> Item:
+def _item(row: Field, name: str, words: Mapping[str, str]) -> Item:
     if (category := row["question_type"].words().lower()) not in CATEGORIES:
         raise row["question_type"].error(f"{category!r} is no type", f"Use one of: {', '.join(CATEGORIES)}.")
     spans, steps = ([text for key in keys if (text := row[key].text("").strip())] for keys in (SPANS, STEPS))
-    holders = (
-        next((turn.id for turn, held in zip(turns, words, strict=True) if span in held), None)
-        for span in map(_words, spans)
-        if span.strip()
-    )
+    holders = (_holder(_words(span), words) for span in spans)
     gold = Gold(
         answer=row["answer"].words(),
         category=category,
@@ -100,6 +97,17 @@ def _item(row: Field, name: str, turns: list[Turn], words: list[str]) -> Item:
         quotes=(*spans, *(step for step in dict.fromkeys(steps) if step not in spans)),
     )
     return Item(row["id"].words(), undated(f'About the syllabus "{name}": {row["question"].words()}'), gold)
+
+
+def _holder(span: str, passages: Mapping[str, str]) -> str | None:
+    """The passage that has the span, or else most of its words: annotators often retyped them."""
+    if not (wanted := set(span.split())):
+        return None
+    if exact := next((id_ for id_, held in passages.items() if span in held), None):
+        return exact
+    shares = {id_: len(wanted.intersection(held.split())) / len(wanted) for id_, held in passages.items()}
+    best = max(shares, key=shares.__getitem__)
+    return best if shares[best] >= MOST_WORDS else None
 
 
 def _words(text: str) -> str:
