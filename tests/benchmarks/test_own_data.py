@@ -55,7 +55,9 @@ def test_json_lines_may_be_split_over_a_folders_files(tmp_path):
 
 
 def test_four_columns_are_enough(tmp_path):
-    (path := tmp_path / "few.csv").write_text("speaker,text,question,answer\nAl,I am 40.\n,,How old?,40\n")
+    (path := tmp_path / "few.csv").write_text(
+        ",speaker,text,question,answer,_note\n0,Al,I am 40.\n1,,,Age?,40,easy\n"
+    )
     [case] = cases(path)
     assert (case.history.turns[0].text, case.items[0].gold.answer) == ("I am 40.", "40")
     assert case.history.sessions[0].time_as_written == ""
@@ -68,7 +70,9 @@ def test_four_columns_are_enough(tmp_path):
         ("p3; p4", "p3; o1", "line 7.evidence: no turn of this case has the id 'o1'"),
         (",p2,", ",p1,", "line 3.id: 'p1' is used twice"),
         ("\nomar,2024-01-15 09:01", "\n,2024-01-15 09:01", "line 9.case: is blank, though others are not"),
-        ("omar,,", "Omar,,", "line 10: the case 'Omar' has no turns"),
+        ("omar,,", "omer,,", "line 10: the case 'omer' has no turns"),
+        ("omar,,", "Omar,,", "line 10.case: 'Omar' is also written 'omar'"),
+        ("case,time", "case,timestamp", "unknown column 'timestamp'"),
         (",Biscuit,", ",,", "line 6.answer: is blank"),
         ("evidence", "evidance", "has 'evidance' and no 'evidence'"),
         ("category", "Answer", "'answer' is given twice"),

@@ -1,6 +1,7 @@
 """Your own histories and questions, in CSV or JSON Lines: a record is a turn or a question."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -32,6 +33,7 @@ SHEET = Sheet(
         "category",
     ],
     doc="docs/benchmarks/own-data.md",
+    closed=True,
 )
 ONLY_CASE = "history"
 NO_CATEGORY = "uncategorised"
@@ -67,11 +69,15 @@ def _grouped(records: Sequence[Field], column: str) -> dict[str, list[Field]]:
         groups[_label(record[column])].append(record)
     if "" in groups and len(groups) > 1:
         raise groups[""][0][column].error("is blank, though others are not", "Fill it in on every row.")
+    spellings: dict[str, str] = {}
+    for label, [first, *_] in groups.items():
+        if (earlier := spellings.setdefault(label.casefold(), label)) != label:
+            raise first[column].error(f"{label!r} is also written {earlier!r}", "Write it in one way.")
     return groups
 
 
 def _label(field: Field) -> str:
-    label = field.text("").strip()
+    label = unicodedata.normalize("NFC", field.text("").strip())
     if not label.isprintable() or len(label) > _LABEL_CHARACTERS:
         raise field.error(f"must be one line of at most {_LABEL_CHARACTERS} characters")
     return label

@@ -12,16 +12,18 @@ from memrepro.core.errors import InputError
 from memrepro.core.tables import csv_rows, is_json, json_values, read_table_text
 
 _REPEAT_MARK = re.compile(r" \([0-9]+\)$")
+_ASIDE = re.compile(r"_|unnamed", re.IGNORECASE)  # a data frame's index has no name
 _MISSPELLING = 0.85  # difflib's ratio: "evidance" is taken for a slip, and "answer_id" is not
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A format. Names match whatever their case, spaces or hyphens, and other columns are ignored."""
+    """A format. Names match whatever their case, spaces or hyphens."""
 
     required: Sequence[str]
     optional: Sequence[str]
     doc: str
+    closed: bool = False  # other columns are refused, unless they start with an underscore
 
     @property
     def columns(self) -> list[str]:
@@ -59,6 +61,10 @@ class Sheet:
                 raise InputError(cause, file=path, remedy=f"Rename it to {column}, or remove it.")
             if column in self.required:
                 raise Field(None, path, doc=self.doc).error(f"has no column {column!r}")
+        unknown = sorted(given[name] for name in others if not _ASIDE.match(given[name]))
+        if self.closed and unknown:
+            remedy = f"Rename it to one of {', '.join(self.columns)}; or start it with _ to have it ignored."
+            raise InputError(f"unknown column {unknown[0]!r}", file=path, remedy=remedy)
 
     def _renamed(self, record: Field) -> Field:
         columns, values = {_plain(column): column for column in self.columns}, {}
