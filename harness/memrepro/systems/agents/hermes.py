@@ -21,6 +21,7 @@ from memrepro.systems.transcript import transcript
 READ_ONLY_TOOLS = {"session_search", "viking_browse", "viking_read", "viking_search"}
 FORWARDED_CHARACTERS = {"0.15.2": 4000}  # of each message, to OpenViking
 QUESTION_SESSION = "question"
+STOCK_TOOLSET = "hermes-api-server"
 RECALL_SECONDS = 8  # 0.19.0 waits no longer for the memories that it adds to a prompt
 RECALL_TIMEOUT_IN_LOG = b"prefetch timed out"
 
@@ -37,6 +38,7 @@ def needs(arm: ArmSpec) -> Needs:
 async def start(setting: Setting) -> AsyncIterator["Hermes"]:
     arm, snapshot = setting.arm, setting.snapshot
     toolsets = ["memory"] * (arm.memory != "none") + ["session_search"] * arm.session_search
+    toolsets += [STOCK_TOOLSET] * arm.stock_tools
     async with AsyncExitStack() as exits:
         stack = await exits.enter_async_context(
             setting.services({"hermes_role": setting.role, "toolsets": toolsets})
@@ -59,6 +61,11 @@ class Hermes:
         self._stack = stack
         self._transcripts: dict[str, str] = {}
         self._tools_used: set[str] = set()
+        self._kept_questions = 0
+
+    @property
+    def _question_session(self) -> str:
+        return f"{QUESTION_SESSION}-{self._kept_questions}" if self._kept_questions else QUESTION_SESSION
 
     async def ingest(self, history: History) -> None:
         for session in history.sessions:
@@ -76,7 +83,8 @@ class Hermes:
     async def settle(self) -> Contents:
         held = await self.viking.contents() if self.viking else Contents([])
         texts = list(held.texts)
-        if self._setting.arm.ingest == "agent" and (self._setting.arm.session_search or not self.viking):
+        arm = self._setting.arm
+        if arm.ingest == "agent" and (arm.session_search or arm.stock_tools or not self.viking):
             for name in self._transcripts:
                 texts += [message.get("content") or "" for message in await self._messages(name)]
         return Contents(texts, [*held.notes, *self._known_losses()])
@@ -88,11 +96,11 @@ class Hermes:
 
     async def ask(self, question: Question) -> Answer:
         prompts = self._setting.prompts
-        text = prompts.render("question", question=question.text, date=f"{question.asked_on:%Y-%m-%d}")
+        text = prompts.about(question)
         started = time.monotonic()
-        answer = await self._chat(QUESTION_SESSION, prompts.render("instructions"), text)
+        answer = await self._chat(self._question_session, prompts.render("instructions"), text)
         was_slow = time.monotonic() - started > RECALL_SECONDS
-        messages = await self._messages(QUESTION_SESSION)
+        messages = await self._messages(self._question_session)
         calls = (call for message in messages for call in message.get("tool_calls") or ())
         self._tools_used = {call["function"]["name"] for call in calls}
         results = (str(message.get("content")) for message in messages if message["role"] == "tool")
@@ -104,12 +112,18 @@ class Hermes:
 
     async def forget_question(self) -> bool:
         """Both servers keep every turn, where a later question's search would find it."""
+        arm, session = self._setting.arm, self._question_session
         if self.viking:  # this also proves that it was alive: Hermes answers without it, and says nothing
-            await self.viking.wait_for_copy(QUESTION_SESSION)
-            await self.viking.delete(QUESTION_SESSION)
+            await self.viking.wait_for_copy(session)
+            if not arm.keep_questions:
+                await self.viking.delete(session)
             await self.viking.drain()  # so that the work caused by a write is counted for this question
-        await self._call("DELETE", f"/api/sessions/{QUESTION_SESSION}")
-        return self._tools_used <= READ_ONLY_TOOLS
+        if arm.keep_questions:
+            self._kept_questions += 1
+            return True
+        await self._call("DELETE", f"/api/sessions/{session}")
+        # The stock tools could read the question in Hermes' log.
+        return not arm.stock_tools and self._tools_used <= READ_ONLY_TOOLS
 
     async def _chat(self, session: str, instructions: str, text: str) -> str:
         # Not /v1/responses: that route returns a model's failure as if it were the answer.
