@@ -1,6 +1,8 @@
 import json
 import math
 import re
+from dataclasses import replace
+from statistics import fmean
 
 import pyarrow
 import pyarrow.parquet
@@ -9,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memrepro.benchmarks import beam
+from memrepro.core.dataset import Gold
 from memrepro.core.errors import InputError
 from memrepro.scoring.graders.beam import order_score
 from memrepro.scoring.replies import stated_number
@@ -148,3 +151,19 @@ def test_real_chats_load(test_data):
     dataset = beam.load(test_data / "beam", beam.Options())
     assert [len(case.items) for case in dataset.cases] == [20, 20]
     assert sum(bool(item.gold.evidence) for item in items_of(dataset).values()) == 36
+
+
+async def test_mem0s_stored_marks_give_its_published_scores(test_data):
+    stored = json.loads((test_data / "evidence/mem0/beam_10m_results.json").read_bytes())["evaluations"]
+    grades = []
+    for row in stored:
+        points = row["cutoff_results"]["top_200"]["nugget_scores"]
+        gold = Gold("", "summarization", (), rubric=tuple(json.dumps(point["score"]) for point in points))
+        item = replace(BY_ABILITY["summarization"], gold=gold)
+        grade, _ = await hear("beam-mem0-builtin", item, "", mark_named_by_the_criterion)
+        grades.append((grade.score, grade.scores["pass_rate"]))
+    assert [round(fmean(column), 3) for column in zip(*grades, strict=True)] == [0.486, 0.505]
+
+
+def mark_named_by_the_criterion(text):
+    return '{"score": ' + re.search("<criterion>(.*)<", text)[1] + "}"

@@ -1,5 +1,7 @@
 """One answer put to a grader, with a judge that is a function of what it is sent."""
 
+from functools import cache
+
 from memrepro.benchmarks.catalog import Source
 from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
 from memrepro.scoring.graders import Hearing, find_grader
@@ -14,13 +16,19 @@ def items_of(dataset):
     return {item.id: item for case in dataset.cases for item in case.items}
 
 
+@cache
+def _protocol(name):
+    protocol = load_protocol(name)
+    return protocol, resolve_prompts(protocol)
+
+
 async def hear(protocol_name, item, answer, judge):
     """The grade, and the last message of each call. `judge` is a reply, or a function of that message."""
-    protocol, asked = load_protocol(protocol_name), []
+    (protocol, prompts), asked = _protocol(protocol_name), []
 
     async def send(messages):
         asked.append(text := messages[-1]["content"])
         return judge(text) if callable(judge) else judge
 
-    hearing = Hearing(item.question.text, item.gold, answer, protocol, resolve_prompts(protocol), send)
+    hearing = Hearing(item.question.text, item.gold, answer, protocol, prompts, send)
     return await find_grader(protocol.grading.method)(hearing), asked

@@ -147,6 +147,7 @@ def _case(name: str, chat: Field, questions: Field, read_chat: Callable[[], Fiel
             items.append(Item(f"{name}:{ability}:{index}", question, _gold(entry, ability, turn_ids)))
     if len({item.id for item in items}) < len(items):
         raise questions.error("names an ability twice")
+    items.sort(key=lambda item: item.gold.category)
     return Case(name, partial(_history, read_chat), tuple(items))
 
 
@@ -179,7 +180,7 @@ def _conversation(chat: Field) -> tuple[History, dict[str, str]]:
         if (anchor := messages[0]["time_anchor"]).value and anchor.words() != written:
             time, written = _day(anchor), anchor.words()
         turns = numbered_turns(number, ((m["role"].words().lower(), m["content"].text()) for m in messages))
-        turn_ids.update((m["id"].text(""), turn.id) for m, turn in zip(messages, turns, strict=True))
+        turn_ids.update((m["id"].words(), turn.id) for m, turn in zip(messages, turns, strict=True))
         sessions.append(Session(number, time, written, turns))
     return history_of(sessions), turn_ids
 
