@@ -3,8 +3,10 @@
 import asyncio
 import io
 import itertools
+import os
 import random
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -57,6 +59,8 @@ class ProcessStack(Stack):
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self.ports = {service.name: _free_port() for service in services}
         self._folder = lease.make_folder()
+        if os.geteuid() == 0:  # a service that gives up root must still reach its own folder
+            self._folder.chmod(0o711)
         for service in services:
             self.aliases[str(self._folder / service.name)] = STATE
             self.aliases[str(environment_of(service))] = ROOT
@@ -75,6 +79,8 @@ class ProcessStack(Stack):
             launch = service.launch(
                 state=str(state), programs=str(environment_of(service) / "bin"), values=values
             )
+            state.mkdir(mode=0o700)
+            (self._folder / f"{service.name}.log").touch(mode=0o600)
             with tarfile.open(fileobj=io.BytesIO(self._initial_state(service, launch, snapshot))) as archive:
                 archive.extractall(state, filter="data")
             with (self._folder / f"{service.name}.log").open("wb") as log:
@@ -102,6 +108,11 @@ class ProcessStack(Stack):
         return buffer.getvalue()
 
     async def _close(self) -> None:
+        for service in self.services:
+            if service.recipe.abort_signal and (process := self.processes.get(service.name)):
+                process.send_signal(signal.Signals[service.recipe.abort_signal])
+                with suppress(subprocess.TimeoutExpired):
+                    await asyncio.to_thread(process.wait, STOP_SECONDS)
         await super()._close()
         for process in self.processes.values():
             await asyncio.to_thread(process.wait)

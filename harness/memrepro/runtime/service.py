@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from jinja2 import Environment, StrictUndefined
 
@@ -24,6 +24,7 @@ class Recipe(Record):
     command: list[str]
     port: int
     ready: str | None = None  # a route that answers 200 once the service works; else its port must be open
+    abort_signal: Literal["SIGINT", "SIGQUIT"] | None = None  # for a process that must not simply be killed
     keep: list[str] = []  # the paths that are its memory
     files: dict[str, str] = {}  # path in its state folder -> template in compose/
     environment: dict[str, str] = {}
