@@ -1,0 +1,105 @@
+"""Hindsight's own server, on PostgreSQL with pgvector. A session is a document in one bank."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from memrepro.core.dataset import History, Hit, Question
+from memrepro.core.results import Note
+from memrepro.runtime.stack import Stack
+from memrepro.systems.client import REQUEST_SECONDS, ServiceClient
+from memrepro.systems.memory import Contents, MemoryKind
+from memrepro.systems.setting import Needs, Setting
+from memrepro.systems.transcript import session_header, turn_lines
+
+BANK = "/v1/default/banks/memory"
+PAGE = 1000
+TOKENS_A_HIT = 4096  # recall has a token budget and no top-k; this much never cuts the list short
+NOTES = [
+    Note(
+        code="reduced",
+        message="Hindsight runs without its reranking model, so hits are in rank-fusion order, "
+        "and with the run's embedder in place of its local one.",
+    )
+]
+
+
+@asynccontextmanager
+async def start(setting: Setting) -> AsyncIterator["Hindsight"]:
+    async with setting.services() as stack, aclosing(ServiceClient(stack, "hindsight", {})) as client:
+        memory = Hindsight(client, stack)
+        if not setting.snapshot:
+            await memory.call("PUT", "", json={})
+        yield memory
+
+
+class Hindsight:
+    def __init__(self, client: ServiceClient, stack: Stack) -> None:
+        self._client = client
+        self._stack = stack
+
+    async def ingest(self, history: History) -> None:
+        for session in history.sessions:
+            lines = [session_header(session), *(line for turn in session.turns for line in turn_lines(turn))]
+            item = {
+                "content": "\n".join(lines),
+                "timestamp": session.time.isoformat() if session.time_as_written else "unset",
+                "document_id": f"session-{session.number}",
+            }
+            await self.call("POST", "/memories", json={"items": [item]})
+            await self._consolidated()  # or its batches, and so its prompts, would depend on timing
+
+    async def settle(self) -> Contents:
+        await self._consolidated()
+        texts: list[str] = []
+        while True:
+            page = await self.call("GET", "/memories/list", params={"limit": PAGE, "offset": len(texts)})
+            if not page["items"]:
+                return Contents(texts, NOTES)
+            texts += [item["text"] for item in page["items"]]
+
+    async def search(self, question: Question, top_k: int) -> Sequence[Hit]:
+        asked = {
+            "query": question.text,
+            "query_timestamp": question.asked_on.isoformat(),
+            "max_tokens": top_k * TOKENS_A_HIT,
+        }
+        results = (await self.call("POST", "/memories/recall", json=asked))["results"]
+        return [Hit(found["text"], time=_time(found.get("mentioned_at"))) for found in results[:top_k]]
+
+    async def forget(self, session: int) -> None:
+        await self.call("DELETE", f"/documents/session-{session}")
+        await self._consolidated()
+
+    async def save(self, snapshot: Path) -> None:
+        await self._stack.save(snapshot)
+
+    async def call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        status, reply = await self._client.send(method, BANK + path, **options)
+        if status != 200:
+            reason = str(reply.get("detail", reply))[:400]
+            raise await self._client.failure(
+                f"refused {method} {path or 'the bank'} (HTTP {status}): {reason}"
+            )
+        return reply
+
+    async def _consolidated(self) -> None:
+        """A failed consolidation is listed as a completed operation, and shows only in the statistics."""
+
+        async def is_idle() -> bool:
+            stats = await self.call("GET", "/stats", params={"refresh": True})
+            if stats["failed_consolidation"] or stats["failed_operations"]:
+                raise await self._client.failure("failed to consolidate the facts that it extracted")
+            busy = any(stats["operations_by_status"].get(state) for state in ("pending", "processing"))
+            return not (busy or stats["pending_consolidation"])
+
+        await self._client.poll(is_idle, "finishing its consolidation", REQUEST_SECONDS)
+
+
+def _time(written: str | None) -> datetime | None:
+    return datetime.fromisoformat(written).replace(tzinfo=None) if written else None
+
+
+MEMORY = MemoryKind(start, Needs(services=["postgres", "hindsight"], roles=["extract", "embed"]))
