@@ -34,7 +34,7 @@ def needs(arm: ArmSpec) -> Needs:
     if arm.memory == "none":
         return Needs(["openclaw"])
     if arm.memory == "openviking":
-        return Needs(["openviking", "openclaw"], ["extract", "embed"], [VIKING_PLUGIN])
+        return Needs(["openviking", "openclaw"], ["extract", "embed"], plugins=[VIKING_PLUGIN])
     return Needs(["openclaw"], ["extract", "embed"])
 
 
