@@ -13,6 +13,7 @@ from memrepro.cli.compare import compare
 from memrepro.cli.estimate import estimate
 from memrepro.cli.export import export
 from memrepro.cli.generate import generate
+from memrepro.cli.merge import merge
 from memrepro.cli.rejudge import rejudge
 from memrepro.cli.replay import replay
 from memrepro.cli.report import report
@@ -36,6 +37,7 @@ def memrepro() -> None:
 
 app.command()(run)
 app.command()(estimate)
+app.command()(merge)
 app.command()(export)
 app.command()(replay)
 app.command()(audit)

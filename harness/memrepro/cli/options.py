@@ -13,8 +13,11 @@ Pins = Annotated[str | None, Option(help="Which versions of the systems to run."
 Data = Annotated[Path | None, Option(help="The dataset's file, instead of downloading it.")]
 Samples = Annotated[list[str] | None, Option(help="A case, by index, by id or as id:ID. Repeatable.")]
 Count = Annotated[int | None, Option(help="Ask a seeded sample of this many questions per case.")]
+Subset = Annotated[
+    int | None, Option(help="Ask a seeded sample of this many questions in all, by case and category.")
+]
 Full = Annotated[bool, Option("--full", help="Run everything, not a keyless trial.")]
-Seed = Annotated[int | None, Option(help="Seed of the sample that --count draws.")]
+Seed = Annotated[int | None, Option(help="Seed of the sample that --count or --subset draws.")]
 Runtime = Annotated[str | None, Option(help="auto, docker or process.")]
 Out = Annotated[Path | None, Option(help="The run's own folder.")]
 BaseUrl = Annotated[str | None, Option(help="An OpenAI-compatible server. Its key is MEMREPRO_API_KEY.")]

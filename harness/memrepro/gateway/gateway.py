@@ -34,9 +34,10 @@ class Gateway:
         concurrency: int = 8,
         caps: Caps = NO_CAPS,
         spent: Iterable[Call] = (),
+        budget: Budget | None = None,
         tape: Tape | None = None,
     ) -> None:
-        """`spent` holds a resumed run's earlier calls. With a `tape`, no provider is called."""
+        """`spent` holds a resumed run's earlier calls; a `budget` replaces it and `caps`. With a `tape`, no provider is called."""
         self._halt = Halt()
         self._closed = False
         self._channels: dict[str, Channel] = {}
@@ -45,7 +46,7 @@ class Gateway:
         self._source: Live | Replay = (
             Replay(tape, endpoints, record)
             if tape
-            else Live(endpoints, record, Budget(caps, endpoints, spent), self._halt, concurrency)
+            else Live(endpoints, record, budget or Budget(caps, endpoints, spent), self._halt, concurrency)
         )
 
     async def __aenter__(self) -> Self:

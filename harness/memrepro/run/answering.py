@@ -12,6 +12,7 @@ from memrepro.core.errors import ModelError, ServiceError
 from memrepro.core.models import Origin, total_usage
 from memrepro.core.results import Failure
 from memrepro.gateway.gateway import Channel, Trace
+from memrepro.run.backlog import Asked
 from memrepro.run.bench import Bench, together, watched
 from memrepro.run.entries import Answered, Ingested
 from memrepro.run.ledger import new_attempt
@@ -25,8 +26,6 @@ from memrepro.systems.memories.oracle import RevealedQuestion
 
 FAILURES_IN_A_ROW = 8  # then the case's other questions are left for a rerun
 QUESTIONS_PER_COPY = 8  # fewer do not repay starting the services again
-
-Asked = tuple[str, Item]  # with its case's id
 
 
 class Interview:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -14,6 +15,7 @@ from memrepro.gateway.gateway import Channel, Gateway, Trace
 from memrepro.run.entries import Hashes
 from memrepro.run.job import Job
 from memrepro.run.ledger import Ledger
+from memrepro.run.snapshots import snapshot_in
 from memrepro.runtime.stack import Runtime
 from memrepro.systems.agent import Agent
 from memrepro.systems.catalog import agent_kind, needs_of
@@ -42,8 +44,16 @@ class Bench:
     gateway: Gateway
     runtime: Runtime
     progress: Progress
-    turns: asyncio.Semaphore  # questions wait here, so that their latency holds no queueing
-    stacks: asyncio.Semaphore  # room for a case, or for another copy of one
+
+    @cached_property
+    def turns(self) -> asyncio.Semaphore:
+        """Questions wait here, so that their latency holds no queueing."""
+        return asyncio.Semaphore(self.job.concurrency)
+
+    @cached_property
+    def stacks(self) -> asyncio.Semaphore:
+        """Room for a case, or for another copy of one."""
+        return asyncio.Semaphore(self.job.stacks)
 
     @asynccontextmanager
     async def agent(
@@ -74,10 +84,6 @@ class Bench:
 
     def snapshot(self, attempt: str) -> Path:
         return snapshot_in(self.job.folder, attempt)
-
-
-def snapshot_in(run: Path, attempt: str) -> Path:
-    return run / "snapshots" / attempt
 
 
 async def watched(work: Coroutine[Any, Any, Value], channel: Channel, trace: Trace) -> Value:

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from memrepro.core.models import Usage
+from memrepro.core.plan import Plan
 from memrepro.core.record import Record, Sha256, optional
 from memrepro.core.results import EvidenceHits, Failure, Note, Provenance, Verdict
 
@@ -18,12 +19,20 @@ class Entry(Record):
     kind: ClassVar[str]
 
 
+class Shard(Record):
+    index: int
+    count: int
+    plan: Plan  # the whole run's
+    categories: dict[str, str]
+
+
 class Started(Entry):
     kind = "started"
     provenance: Provenance
     hashes: dict[str, Hashes]  # by arm
     categories: dict[str, str]  # by question
     data: str
+    shard: Shard | None = optional(None)
 
 
 class CanaryPassed(Entry):

@@ -39,6 +39,7 @@ def slice_job(request: Request, target: Job, pilot: int | None) -> Job:
         "sample": [f"id:{_typical(target.cases).id}"],
         "count": count,
         "out": folder,
+        "subset": None,
     }
     if not pilot:
         models = dict.fromkeys(("base_url", "model", "judge_model", "embed_model", "max_usd", "token_budget"))

@@ -8,7 +8,7 @@ from memrepro.core.record import folder_digest
 from memrepro.run.bench import Bench, watched
 from memrepro.run.entries import Ingested, Offered
 from memrepro.run.ledger import new_attempt
-from memrepro.run.reuse import borrow, intact
+from memrepro.run.snapshots import Snapshots
 from memrepro.run.stores import Store
 from memrepro.scoring.recall import Haystack
 from memrepro.systems.memory import Contents
@@ -19,17 +19,14 @@ VERBATIM_SHARE = 0.5
 
 async def ingest(bench: Bench, arm: str, store: Store) -> Ingested:
     hashes = bench.hashes[arm]
-    if earlier := bench.ledger.find(Ingested, hashes.ingest, store.id):
-        if intact(earlier, bench.job.folder):
-            return earlier
+    if ingested := Snapshots(bench.job, bench.ledger).at_hand(arm, hashes, store.id):
+        return ingested
+    if bench.ledger.find(Ingested, hashes.ingest, store.id):
         bench.progress.alarm(f"{arm} {store.id}: its snapshot is missing or damaged, so it is ingested again")
-    ingested = borrow(bench, arm, store.id)
-    if ingested is None:
-        before = bench.ledger.calls_so_far()
-        ingested = await _fill(bench, arm, store)
-        offer = Offered(ingested=ingested, calls=(before, bench.ledger.calls_so_far()))
-        bench.ledger.add(offer, hashes.memory, store.id)
+    before = bench.ledger.calls_so_far()
+    ingested = await _fill(bench, arm, store)
     bench.ledger.add(ingested, hashes.ingest, store.id)
+    bench.ledger.add(Offered(ingested=ingested, calls=(before, bench.ledger.calls_so_far())), hashes.memory, store.id)
     return ingested
 
 

@@ -17,12 +17,14 @@ from memrepro.core.manifests import validate
 from memrepro.core.models import ModelSpec, Role
 from memrepro.core.plan import ArmSpec, Plan
 from memrepro.core.protocol import Protocol
+from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.gateway import Caps
 from memrepro.gateway.profiles import Profile, resolve_profile
 from memrepro.run.choosing import choose_protocol, runnable_arms
+from memrepro.run.entries import Shard
 from memrepro.run.pins import pins_of
 from memrepro.run.result import is_run, last_start
-from memrepro.run.selection import choose_cases, counted, narrow
+from memrepro.run.selection import choose_cases, counted, narrow, power_of, stratified
 from memrepro.run.settings import Request, Settings
 from memrepro.runtime import embedded
 from memrepro.runtime.service import Service
@@ -50,6 +52,19 @@ class Job:
     plugins: Mapping[str, Path] = field(default_factory=dict)
     connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     notices: Sequence[str] = ()
+    shard: Shard | None = None
+
+    @property
+    def endpoints(self) -> dict[Role, Endpoint]:
+        return {role: self.profile.endpoints[role] for role in self.plan.models}
+
+    @property
+    def judging(self) -> bool:
+        return "judge" in self.plan.models and self.until in (None, "judge")
+
+    @property
+    def categories(self) -> dict[str, str]:
+        return {item.id: item.gold.category for case in self.cases for item in case.items}
 
     @property
     def billed(self) -> bool:
@@ -78,6 +93,8 @@ def make_job(request: Request) -> Job:
     models = _models(arms, profile, protocol)
     everything = counted(dataset, protocol)
     cases = _select(everything, settings, trial, data)
+    if settings.subset:
+        notices.insert(0, power_of(cases))
     fields = {
         "experiment": _slug(request.experiment),
         "dataset": dataset.info,
@@ -118,7 +135,7 @@ def profile_of(request: Request) -> Profile:
 
 
 def is_trial(settings: Settings, profile: Profile) -> bool:
-    return profile.keyless and not (settings.full or settings.data or settings.model)
+    return profile.keyless and not (settings.full or settings.subset or settings.data or settings.model)
 
 
 def cores() -> int:
@@ -170,7 +187,8 @@ def _select(everything: list[Case], settings: Settings, trial: bool, data: Path)
     if trial and not settings.sample:
         cases = cases[: settings.trial.cases]
     count = settings.count or (settings.trial.count if trial else None)
-    return [narrow(case, count, settings.seed) for case in cases]
+    cases = [narrow(case, count, settings.seed) for case in cases]
+    return stratified(cases, settings.subset, settings.seed) if settings.subset else cases
 
 
 def _default_folder(request: Request, profile: Profile, pin_set: str | None, data: DatasetInfo) -> Path:

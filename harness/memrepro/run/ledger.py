@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from memrepro.core.errors import InputError
 from memrepro.core.models import Call
 from memrepro.core.record import Record
-from memrepro.run.entries import Entry
+from memrepro.run.entries import Entry, Offered, Started
 
 Kind = TypeVar("Kind", bound=Entry)
 Stored = TypeVar("Stored", bound=Record)
@@ -22,9 +22,10 @@ FILE_NAME = "ledger.sqlite"
 VERSION = 1
 _TABLES = """
 CREATE TABLE entries (seq INTEGER PRIMARY KEY, kind TEXT, hash TEXT, subject TEXT, body TEXT);
-CREATE INDEX entries_by_hash ON entries (kind, hash);
+CREATE INDEX entries_by_hash ON entries (kind, hash, subject);
 CREATE TABLE calls (seq INTEGER PRIMARY KEY, id TEXT, body TEXT);
 """
+_ADD_ENTRY = "INSERT INTO entries (kind, hash, subject, body) VALUES (?, ?, ?, ?)"
 _GUARDS = "".join(
     f"CREATE TRIGGER no_{change}_{table} BEFORE {change} ON {table} "
     "BEGIN SELECT RAISE(ABORT, 'append only'); END;"
@@ -39,7 +40,7 @@ class Ledger:
 
     def add(self, entry: Entry, settings_hash: str = "", subject: str = "") -> None:
         row = (entry.kind, settings_hash, subject, entry.model_dump_json())
-        self._database.execute("INSERT INTO entries (kind, hash, subject, body) VALUES (?, ?, ?, ?)", row)
+        self._database.execute(_ADD_ENTRY, row)
 
     def latest(self, kind: type[Kind], settings_hash: str = "") -> dict[str, Kind]:
         query = "SELECT subject, body FROM entries WHERE kind = ? AND hash = ? ORDER BY seq"
@@ -50,6 +51,19 @@ class Ledger:
         query = "SELECT body FROM entries WHERE kind = ? AND hash = ? AND subject = ? ORDER BY seq DESC"
         found = self._database.execute(query, (kind.kind, settings_hash, subject)).fetchone()
         return _parse(kind, found[0]) if found else None
+
+    def absorb(self, other: "Ledger") -> None:
+        """Append all of another ledger but its starts."""
+        offset, run = self.calls_so_far(), self._database
+        run.execute("BEGIN")
+        run.executemany("INSERT INTO calls (id, body) VALUES (?, ?)", other._database.execute("SELECT id, body FROM calls ORDER BY seq"))
+        query = "SELECT kind, hash, subject, body FROM entries WHERE kind != ? ORDER BY seq"
+        for kind, settings_hash, subject, body in other._database.execute(query, (Started.kind,)):
+            if kind == Offered.kind:
+                offer = _parse(Offered, body)
+                body = Offered(ingested=offer.ingested, calls=(offer.calls[0] + offset, offer.calls[1] + offset)).model_dump_json()
+            run.execute(_ADD_ENTRY, (kind, settings_hash, subject, body))
+        run.execute("COMMIT")
 
     def calls_so_far(self) -> int:
         return int(self._database.execute("SELECT max(seq) FROM calls").fetchone()[0] or 0)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from memrepro.core.errors import InputError, unknown_name
-from memrepro.core.plan import ArmSpec, Pin
+from memrepro.core.plan import ArmSpec, Pin, Plan
 from memrepro.core.record import digest, folder_digest
 from memrepro.run.settings import Settings
 from memrepro.runtime.service import Service
@@ -33,14 +33,27 @@ def pins_of(settings: Settings, arms: Mapping[str, ArmSpec]) -> dict[str, Pin]:
     for service in services:
         pins[service] = Service.load(service, versions.get(service)).pin()
     for name, arm in arms.items():
-        needs = needs_of(arm)
-        pins |= {f"plugin:{each.name}": plugin_pin(each, settings.plugins) for each in needs.plugins}
-        if needs.package:
-            pins[f"package:{arm.memory}"] = needs.package
-        if needs.external:
+        pins |= _added(arm, settings.plugins)
+        if needs_of(arm).external:
             address = digest(settings.connections.get(name, {}))
             pins[f"external:{name}"] = Pin(version="unpinned", lock_sha256=address)
     return pins
+
+
+def local_pins(plan: Plan, plugins: Mapping[str, Path]) -> dict[str, Pin]:
+    """What this machine has of all that a plan made elsewhere runs on."""
+    pins = {}
+    for arm in plan.arms.values():
+        needs = needs_of(arm)
+        pins |= {name: Service.load(name, plan.pins[name].version).pin() for name in needs.services}
+        pins |= _added(arm, plugins)
+    return pins
+
+
+def _added(arm: ArmSpec, plugins: Mapping[str, Path]) -> dict[str, Pin]:
+    needs = needs_of(arm)
+    package = {f"package:{arm.memory}": needs.package} if needs.package else {}
+    return {f"plugin:{each.name}": plugin_pin(each, plugins) for each in needs.plugins} | package
 
 
 def plugin_pin(plugin: Plugin, supplied: Mapping[str, Path]) -> Pin:

@@ -13,7 +13,7 @@ from memrepro.core.results import Result
 from memrepro.gateway.gateway import Caps
 from memrepro.gateway.profiles import Profile, replay_endpoints
 from memrepro.run.job import Job, cores, default_stacks
-from memrepro.run.pins import plugin_pin
+from memrepro.run.pins import local_pins
 from memrepro.runtime.service import Service
 from memrepro.systems.catalog import needs_of
 
@@ -22,8 +22,7 @@ COMPARED = ("answer", "verdict", "score", "f1", "scores", "evidence")
 
 def replay_job(plan: Plan, data: Path | None, folder: Path, plugins: Mapping[str, Path]) -> Job:
     """The recorded plan, on whatever dataset and locks are here: a difference must show, not be refused."""
-    needs = [needs_of(arm) for arm in plan.arms.values()]
-    if any(each.external for each in needs):
+    if any(needs_of(arm).external for arm in plan.arms.values()):
         cause = "an arm's memory runs elsewhere, so its work is on no tape"
         raise InputError(cause, remedy="`memrepro audit` still checks the export.")
     source = Source.of(plan.dataset.benchmark, plan.dataset.options)
@@ -40,11 +39,7 @@ def replay_job(plan: Plan, data: Path | None, folder: Path, plugins: Mapping[str
     if lacking := [question for ids in plan.questions.values() for question in ids if question not in found]:
         cause = f"the replay diverged: the dataset has no question {lacking[0]}"
         raise RunStopped(cause, file=path, remedy=f"Give {plan.dataset.label} with --data.")
-    local = {
-        name: Service.load(name, plan.pins[name].version).pin() for each in needs for name in each.services
-    }
-    local |= {f"plugin:{one.name}": plugin_pin(one, plugins) for each in needs for one in each.plugins}
-    plan = plan.model_copy(update={"dataset": dataset.info, "pins": plan.pins | local})
+    plan = plan.model_copy(update={"dataset": dataset.info, "pins": plan.pins | local_pins(plan, plugins)})
     profile = Profile("tape", replay_endpoints(plan.models))
     return Job(plan, cases, path, profile, folder, cores(), default_stacks(cores()), Caps(), plugins=plugins)
 

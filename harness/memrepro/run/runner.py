@@ -3,19 +3,21 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from memrepro import __version__
 from memrepro.benchmarks.protocols import resolve_prompts
 from memrepro.core.errors import InputError, RunStopped
-from memrepro.core.results import Provenance
+from memrepro.core.results import Image, Provenance
+from memrepro.gateway.budget import Budget
 from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.tape import Tape
 from memrepro.run.bench import Bench, Progress
 from memrepro.run.entries import Started
 from memrepro.run.hashes import differences, stage_hashes
 from memrepro.run.job import Job
-from memrepro.run.ledger import open_ledger
+from memrepro.run.ledger import Ledger, open_ledger
 from memrepro.run.provenance import commit_and_dirty
 from memrepro.run.result import last_start
 from memrepro.run.stages import Pipeline
@@ -37,37 +39,35 @@ async def execute(
 async def open_bench(
     job: Job, runtime: Runtime, progress: Progress, tape: Tape | None = None
 ) -> AsyncIterator[Bench]:
+    prompts = resolve_prompts(job.plan.protocol)
+    with open_ledger(job.folder, write=True) as ledger:
+        await clean(job.folder.resolve())
+        source = tape or Budget(job.caps, job.endpoints, ledger.calls())
+        async with open_gateway(job, runtime, ledger, source) as gateway:
+            ledger.add(started := starting(job, runtime.name, runtime.images))
+            yield Bench(job, started.hashes, prompts, ledger, gateway, runtime, progress)
+
+
+@asynccontextmanager
+async def open_gateway(job: Job, runtime: Runtime, ledger: Ledger, source: Tape | Budget) -> AsyncIterator[Gateway]:
+    """Have the services and the models ready. With a tape, no provider is called."""
     if runtime.name != "docker" and any(arm.stock_tools for arm in job.plan.arms.values()):
         cause = "stock tools include a shell, so they run only in containers"
-        raise InputError(cause, remedy="Start Docker, or add --set arms.NAME.stock_tools=false.")
-    plan, profile, owner = job.plan, job.profile, job.folder.resolve()
-    prompts = resolve_prompts(plan.protocol)
+        raise InputError(cause, remedy="Start Docker, or add --set 'arms.*.stock_tools=false'.")
+    if services := job.services():
+        await runtime.prepare(services)
+    tape, budget = (source, None) if isinstance(source, Tape) else (None, source)
     async with AsyncExitStack() as exits:
-        ledger = exits.enter_context(open_ledger(job.folder, write=True))
-        await clean(owner)
-        if services := job.services():
-            await runtime.prepare(services)
-        if tape is None and embedded.is_needed(plan.models):
-            profile = profile.with_embedded_at(
-                await exits.enter_async_context(embedded.serving(plan.models, owner))
-            )
-        gateway = Gateway(
-            {role: profile.endpoints[role] for role in plan.models},
-            record=ledger.add_call,
-            concurrency=job.concurrency,
-            caps=job.caps,
-            spent=ledger.calls(),
-            tape=tape,
-        )
-        await exits.enter_async_context(gateway)
-        ledger.add(started := _started(job, runtime))
-        limits = asyncio.Semaphore(job.concurrency), asyncio.Semaphore(job.stacks)
-        yield Bench(job, started.hashes, prompts, ledger, gateway, runtime, progress, *limits)
+        if tape is None and embedded.is_needed(job.plan.models):
+            url = await exits.enter_async_context(embedded.serving(job.plan.models, job.folder.resolve()))
+            job = replace(job, profile=job.profile.with_embedded_at(url))
+        gateway = Gateway(job.endpoints, record=ledger.add_call, concurrency=job.concurrency, budget=budget, tape=tape)
+        yield await exits.enter_async_context(gateway)
 
 
-def changes_since_last_run(job: Job, runtime: Runtime) -> list[str]:
+def changes_since_last_run(job: Job, runtime: str) -> list[str]:
     """The settings that differ from those last used in the job's folder, if that stops work being reused."""
-    before, after = last_start(job.folder), _started(job, runtime)
+    before, after = last_start(job.folder), starting(job, runtime, {})
     if before is None or all(
         before.hashes.get(arm, hashes).judge == hashes.judge for arm, hashes in after.hashes.items()
     ):
@@ -92,20 +92,21 @@ def runtime_to_resume(job: Job) -> str | None:
     )
 
 
-def _started(job: Job, runtime: Runtime) -> Started:
+def starting(job: Job, runtime: str, images: dict[str, Image]) -> Started:
     commit, dirty = commit_and_dirty()
     provenance = Provenance(
         memrepro=__version__,
         commit=commit,
         dirty=dirty,
         started=datetime.now(UTC).replace(microsecond=0),
-        runtime=runtime.name,
+        runtime="docker" if runtime == "docker" else "process",
         plan=job.plan,
-        images=runtime.images,
+        images=images,
     )
     return Started(
         provenance=provenance,
-        hashes={arm: stage_hashes(job.plan, arm, runtime.name) for arm in job.plan.arms},
-        categories={item.id: item.gold.category for case in job.cases for item in case.items},
+        hashes={arm: stage_hashes(job.plan, arm, runtime) for arm in job.plan.arms},
+        categories=job.categories,
+        shard=job.shard,
         data=str(job.data.resolve()),
     )

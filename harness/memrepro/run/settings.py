@@ -52,6 +52,7 @@ class Settings(Record):
     data: Path | None = None
     sample: list[str] = []
     count: int | None = Field(default=None, gt=0)
+    subset: int | None = Field(default=None, gt=0)
     full: bool = False
     seed: int = 0
 
@@ -68,6 +69,8 @@ class Settings(Record):
     stacks: int | None = Field(default=None, gt=0)  # cases whose services run at once
     copies: int | None = Field(default=None, gt=0)  # of one case's snapshot that answer at once
     reuse: list[Path] | None = None  # other runs whose snapshots may be taken
+    cluster: str | None = None
+    shard: str | None = None
     max_usd: float | None = Field(default=None, ge=0)
     token_budget: int | None = Field(default=None, ge=0)
 

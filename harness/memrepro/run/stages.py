@@ -7,7 +7,8 @@ from typing import Any
 from memrepro.core.dataset import Case
 from memrepro.core.errors import ModelError, RunStopped, ServiceError
 from memrepro.core.models import Origin
-from memrepro.run.answering import Asked, Interview
+from memrepro.run.answering import Interview
+from memrepro.run.backlog import Asked, Backlog, announce, units
 from memrepro.run.bench import Bench, together
 from memrepro.run.canary import check_canary, needs_canary
 from memrepro.run.entries import Answered, Judged, Validity
@@ -23,69 +24,32 @@ class Pipeline:
         self._bench = bench
         self._job = job = bench.job
         self._judge = Judge(bench.gateway, bench.prompts, job.plan.protocol)
-        self._judging = "judge" in job.plan.models and job.until in (None, "judge")
+        self._backlog = Backlog(job, bench.hashes, bench.ledger)
         self._to_judge: asyncio.Queue[tuple[str, Asked, str] | None] = asyncio.Queue()
-        self._failed_canaries: set[str] = set()
-        self._earlier = {
-            arm: bench.ledger.latest(Answered, each.answer) for arm, each in bench.hashes.items()
-        }
-        self._graded = {
-            arm: {
-                key
-                for key, entry in bench.ledger.latest(Judged, each.judge).items()
-                if entry.score is not None
-            }
-            for arm, each in bench.hashes.items()
-        }
+        self._sound = dict(bench.hashes)  # the arms whose canary has not failed
 
     async def run(self) -> None:
-        for arm in self._job.plan.arms:
-            self._announce(arm)
+        announce(self._job, self._bench.progress)
         await together(map(self._canary, self._job.plan.arms))
-        judges = self._job.concurrency if self._judging else 0
+        judges = self._job.concurrency if self._job.judging else 0
 
         async def answer() -> None:
-            await together(self._store(arms, cases) for arms, cases in self._work())
+            await together(self._store(arms, cases) for arms, cases in units(self._job, self._sound))
             for _ in range(judges):
                 self._to_judge.put_nowait(None)
 
         await together([answer(), *(self._grade_as_they_come() for _ in range(judges))])
 
-    def _work(self) -> Iterator[tuple[list[str], Sequence[Case]]]:
-        """Case by case, so that a run that stops early has the same cases in every arm."""
-        alike: dict[str, list[str]] = {}  # arms that fill their memories in the same way
-        for arm, hashes in self._bench.hashes.items():
-            if arm not in self._failed_canaries:
-                alike.setdefault(hashes.memory, []).append(arm)
-        for position, case in enumerate(self._job.cases):
-            for arms in alike.values():
-                if not self._job.plan.arms[arms[0]].shared_store:
-                    yield arms, [case]
-                elif position == 0:
-                    yield arms, self._job.cases
-
-    def _announce(self, arm: str) -> None:
-        spec, cases = self._job.plan.arms[arm], self._job.cases
-        questions = sum(len(case.items) for case in cases)
-        if needs_canary(spec):
-            self._bench.progress.expect(arm, "canary", 1)
-        if spec.memory != "none":
-            self._bench.progress.expect(arm, "ingest", len(cases))
-        if self._job.until != "ingest":
-            self._bench.progress.expect(arm, "answer", questions)
-        if self._judging:
-            self._bench.progress.expect(arm, "judge", questions)
-
     async def _canary(self, arm: str) -> None:
         if not needs_canary(self._job.plan.arms[arm]):
             return
-        unfinished = [case for case in self._job.cases if self._unanswered(arm, [case])]
+        unfinished = [case for case in self._job.cases if self._backlog.unanswered(arm, [case])]
         async with self._bench.stacks:
             passed = await self._guarded(check_canary(self._bench, arm), arm, unfinished, "the canary")
         if passed:
             self._bench.progress.advance(arm, "canary")
         else:
-            self._failed_canaries.add(arm)
+            del self._sound[arm]
 
     async def _store(self, arms: Sequence[str], cases: Sequence[Case]) -> None:
         async with self._bench.stacks:
@@ -94,7 +58,7 @@ class Pipeline:
                 await self._guarded(self._ingest_and_answer(arm, store), arm, cases, store.id)
 
     async def _ingest_and_answer(self, arm: str, store: Store) -> None:
-        waiting, ingested = self._unanswered(arm, store.cases), None
+        waiting, ingested = self._backlog.unanswered(arm, store.cases), None
         if self._job.plan.arms[arm].memory != "none":
             ingested = await ingest(self._bench, arm, store) if waiting else None
             self._bench.progress.advance(arm, "ingest", len(store.cases))
@@ -102,16 +66,16 @@ class Pipeline:
             return
 
         def pass_on(asked: Asked, answer: str) -> None:
-            if self._judging and asked[1].id in self._graded[arm]:
+            if self._job.judging and asked[1].id in self._backlog.graded[arm]:
                 self._bench.progress.advance(arm, "judge")
-            elif self._judging:
+            elif self._job.judging:
                 self._to_judge.put_nowait((arm, asked, answer))
 
         for case in store.cases:
             for item in case.items:
-                if (earlier := self._earlier[arm].get(item.id)) and earlier.answer is not None:
+                if (earlier := self._backlog.answers[arm].get(item.id)) is not None:
                     self._bench.progress.advance(arm, "answer")
-                    pass_on((case.id, item), earlier.answer)
+                    pass_on((case.id, item), earlier)
         if waiting:
             await Interview(self._bench, arm, store, ingested, pass_on).run(waiting)
 
@@ -149,10 +113,3 @@ class Pipeline:
         for case in cases:
             self._bench.ledger.add(Validity(problem=problem), self._bench.hashes[arm].answer, case.id)
         return problem is None
-
-    def _unanswered(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
-        """Those that failed before come last, so that one that always fails cannot block the rest."""
-        earlier = self._earlier[arm]
-        asked = ((case.id, item) for case in cases for item in case.items)
-        waiting = [(case, item) for case, item in asked if item.id not in earlier or earlier[item.id].failure]
-        return sorted(waiting, key=lambda each: each[1].id in earlier)

@@ -7,9 +7,11 @@ from statistics import fmean, pstdev
 
 from memrepro.core.results import Row
 from memrepro.scoring.intervals import ALPHA, Interval, Spread, estimate
+from memrepro.scoring.student import upper_quantile
 from memrepro.scoring.summary import measured
 
 POWER = 0.8
+DISAGREEMENT = 0.3  # assumed before a run: the share of questions on which two arms' verdicts differ
 
 Values = dict[str, tuple[str, float]]  # question -> its case and its value
 
@@ -59,6 +61,12 @@ def gap(first: Values, second: Values) -> Gap | None:
         among_questions = pstdev(delta for _, delta in deltas) / math.sqrt(mean.count)
         spread = replace(spread, error=max(among_questions, 1 / mean.count))
     return Gap(mean.mean, mean.count, len({case for case, _ in deltas}), spread)
+
+
+def planned_gap(questions: int, cases: int) -> float:
+    """`Gap.detectable` before anything is measured, if the gap is alike in every case."""
+    quantiles = upper_quantile(1 - ALPHA / 2, cases - 1) + upper_quantile(POWER, cases - 1)
+    return min(1.0, quantiles * math.sqrt(DISAGREEMENT / questions))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -1,0 +1,76 @@
+"""What a run has to do, in the order in which it is done, and how much of it is done already."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from memrepro.core.dataset import Case, Item
+from memrepro.core.models import Stage
+from memrepro.run.bench import Progress
+from memrepro.run.canary import needs_canary
+from memrepro.run.entries import Answered, Hashes, Judged, Validity
+from memrepro.run.job import Job
+from memrepro.run.ledger import Ledger
+
+Asked = tuple[str, Item]  # with its case's id
+
+
+def units(job: Job, hashes: Mapping[str, Hashes]) -> Iterator[tuple[list[str], Sequence[Case]]]:
+    """The arms that share one ingest, with the cases in it. Case by case, so that arms stop level."""
+    alike: dict[str, list[str]] = {}
+    for arm, each in hashes.items():
+        alike.setdefault(each.memory, []).append(arm)
+    for position, case in enumerate(job.cases):
+        for arms in alike.values():
+            if not job.plan.arms[arms[0]].shared_store:
+                yield arms, [case]
+            elif position == 0:
+                yield arms, job.cases
+
+
+def announce(job: Job, progress: Progress, *, canaries: bool = True) -> None:
+    for arm, spec in job.plan.arms.items():
+        if canaries and needs_canary(spec):
+            progress.expect(arm, "canary", 1)
+        for stage, total in _steps(job, arm, job.cases):
+            progress.expect(arm, stage, total)
+
+
+def _steps(job: Job, arm: str, cases: Sequence[Case]) -> Iterator[tuple[Stage, int]]:
+    questions = sum(len(case.items) for case in cases)
+    if job.plan.arms[arm].memory != "none":
+        yield "ingest", len(cases)
+    if job.until != "ingest":
+        yield "answer", questions
+    if job.judging:
+        yield "judge", questions
+
+
+class Backlog:
+    """As the ledger stood when the run began."""
+
+    def __init__(self, job: Job, hashes: Mapping[str, Hashes], ledger: Ledger) -> None:
+        self._job = job
+        self.answers: dict[str, dict[str, str | None]] = {}  # by arm and question; None where it failed
+        self.graded: dict[str, set[str]] = {}
+        self._invalid: dict[str, set[str]] = {}
+        for arm, each in hashes.items():
+            self.answers[arm] = {key: entry.answer for key, entry in ledger.latest(Answered, each.answer).items()}
+            verdicts, validity = ledger.latest(Judged, each.judge), ledger.latest(Validity, each.answer)
+            self.graded[arm] = {key for key, entry in verdicts.items() if entry.score is not None}
+            self._invalid[arm] = {case for case, entry in validity.items() if entry.problem}
+
+    def unanswered(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
+        """Those that failed before come last, so that one that always fails cannot block the rest."""
+        answers = self.answers[arm]
+        waiting = [(case.id, item) for case in cases for item in case.items if answers.get(item.id) is None]
+        return sorted(waiting, key=lambda asked: asked[1].id in answers)
+
+    def skip_if_done(self, arms: Sequence[str], cases: Sequence[Case], progress: Progress) -> bool:
+        questions = {item.id for case in cases for item in case.items}
+        for arm in arms:
+            invalid = self._invalid[arm].intersection(case.id for case in cases)
+            if invalid or self.unanswered(arm, cases) or (self._job.judging and questions - self.graded[arm]):
+                return False
+        for arm in arms:
+            for stage, steps in _steps(self._job, arm, cases):
+                progress.advance(arm, stage, steps)
+        return True

@@ -1,0 +1,200 @@
+"""The command's side: it hands out cases, keeps the one ledger, and grants every call from the one budget."""
+
+import asyncio
+import pickle
+import secrets
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from distributed import Client, Future, Queue
+
+from memrepro.benchmarks.protocols import resolve_prompts
+from memrepro.core.dataset import Case
+from memrepro.core.errors import MemreproError, RunStopped
+from memrepro.core.models import Call, Stage
+from memrepro.gateway.budget import Budget, Charge
+from memrepro.run.backlog import Backlog, announce, units
+from memrepro.run.bench import Progress
+from memrepro.run.cluster import messages as to
+from memrepro.run.cluster.worker import work
+from memrepro.run.entries import Answered, CanaryPassed, Judged, Offered, Started
+from memrepro.run.job import Job
+from memrepro.run.ledger import Ledger
+from memrepro.run.snapshots import Snapshots
+
+ENDED = RunStopped("the task has ended")
+
+
+@dataclass
+class Shift:
+    """One worker's try at one task."""
+
+    task: int
+    replies: Any
+    first_call: int
+    heard: float = field(default_factory=time.monotonic)
+    replaced: bool = False
+    granted: dict[int, asyncio.Future[Charge | None]] = field(default_factory=dict)
+    advanced: Counter[tuple[str, Stage]] = field(default_factory=Counter)
+
+    async def tell(self, message: object) -> None:
+        await self.replies.put(pickle.dumps(message))
+
+    def write_off(self) -> None:
+        """Its open calls may have been billed, so each is charged all that it held."""
+        for settled in self.granted.values():
+            settled.set_result(None)
+        self.granted.clear()
+
+
+class Coordinator:
+    def __init__(self, job: Job, started: Started, ledger: Ledger, progress: Progress, client: Client) -> None:
+        self._job, self._started, self._ledger, self._progress = job, started, ledger, progress
+        self._client: Any = client
+        self._prompts = resolve_prompts(job.plan.protocol)
+        self._budget = Budget(job.caps, job.endpoints, ledger.calls())
+        self._name = f"memrepro-{secrets.token_hex(8)}"
+        self._units = list(units(job, started.hashes))
+        self._open: dict[int, Future[None]] = {}
+        self._shifts: dict[str, Shift] = {}
+        self._grants: set[asyncio.Task[None]] = set()
+        self._stop: MemreproError | None = None
+
+    async def run(self) -> MemreproError | None:
+        inbox = await Queue(self._name, self._client)  # type: ignore[no-untyped-call]
+        announce(self._job, self._progress, canaries=False)
+        backlog = Backlog(self._job, self._started.hashes, self._ledger)
+        for task, (arms, cases) in enumerate(self._units):
+            if not backlog.skip_if_done(arms, cases, self._progress):
+                self._open[task] = self._client.submit(work, self._name, task, pure=False, priority=-task)
+        try:
+            while self._open:
+                try:
+                    await self._hear(*pickle.loads(await inbox.get(timeout=1)))
+                except TimeoutError:
+                    self._look_for_losses()
+        finally:
+            for shift in self._shifts.values():
+                await shift.tell(to.Stop(ENDED))
+            for grant in self._grants:
+                grant.cancel()
+        return self._stop
+
+    async def _hear(self, name: str, message: object) -> None:
+        if isinstance(message, to.Hello):
+            await self._assign(name, message.task)
+        elif isinstance(message, Call):  # it counts whoever made it: it may have been paid for
+            self._ledger.add_call(message)
+        elif (shift := self._shifts.get(name)) and not shift.replaced:
+            shift.heard = time.monotonic()
+            await self._act(shift, message)
+            if isinstance(message, to.Done):
+                del self._shifts[name]
+
+    async def _act(self, shift: Shift, message: object) -> None:
+        match message:
+            case to.Filed(entry, settings_hash, subject):
+                message.unpack(self._job.folder)
+                if isinstance(entry, Offered):
+                    entry = entry.model_copy(update={"calls": (shift.first_call, self._ledger.calls_so_far())})
+                self._ledger.add(entry, settings_hash, subject)
+            case to.Reserve(number):
+                shift.granted[number] = settled = asyncio.get_running_loop().create_future()
+                self._grants.add(grant := asyncio.create_task(self._grant(shift, message, settled)))
+                grant.add_done_callback(self._grants.discard)
+            case to.Settle(number, charged) if number in shift.granted:
+                shift.granted.pop(number).set_result(charged)
+            case to.Advance(arm, stage, steps) if stage != "canary":
+                shift.advanced[arm, stage] += steps
+                self._progress.advance(arm, stage, steps)
+            case to.Say(text, alarm):
+                (self._progress.alarm if alarm else self._progress.warn)(text)
+            case to.Ping():
+                await shift.tell(message)
+            case to.Done():
+                await self._finish(shift, message)
+
+    async def _grant(self, shift: Shift, asked: to.Reserve, settled: asyncio.Future[Charge | None]) -> None:
+        try:
+            async with self._budget.reserved(asked.bound) as reservation:
+                if not (self._stop or settled.done()):
+                    await shift.tell(to.Grant(asked.number, reservation.held))
+                    reservation.charged = await settled or reservation.held
+        except RunStopped as reason:
+            await self._halt(reason)
+
+    async def _assign(self, name: str, task: int) -> None:
+        replies = await Queue(name, self._client)  # type: ignore[no-untyped-call]
+        shift = Shift(task, replies, self._ledger.calls_so_far())
+        for earlier in [each for each in self._shifts.values() if each.task == task and not each.replaced]:
+            self._progress.alarm(f"A worker was lost, so {self._units[task][1][0].id} goes on on another.")
+            earlier.replaced = True
+            earlier.write_off()
+            await earlier.tell(to.Stop(ENDED))
+            for (arm, stage), steps in earlier.advanced.items():
+                self._progress.advance(arm, stage, -steps)
+        if self._stop or task not in self._open:
+            await shift.tell(to.Stop(ENDED))
+            return
+        self._shifts[name] = shift
+        await shift.tell(await self._assignment(*self._units[task]))
+
+    async def _assignment(self, arms: Sequence[str], cases: Sequence[Case]) -> to.Assignment:
+        job, hashes = self._job, {arm: self._started.hashes[arm] for arm in arms}
+        concurrency = max(1, job.concurrency // max(1, sum((await self._client.nthreads()).values())))
+        part = replace(
+            job,
+            plan=job.plan.model_copy(update={"arms": {arm: job.plan.arms[arm] for arm in arms}}),
+            cases=[replace(case, source=case.history) for case in cases],
+            concurrency=concurrency,
+            stacks=min(job.copies, concurrency),
+            lenders=(),
+        )
+        done = [filed for arm in arms for filed in self._done_before(arm, cases)]
+        return to.Assignment(part, hashes, self._prompts, self._started.provenance.runtime, done)
+
+    def _done_before(self, arm: str, cases: Sequence[Case]) -> Iterator[to.Filed]:
+        hashes, folder = self._started.hashes[arm], self._job.folder
+        if ingested := Snapshots(self._job, self._ledger).at_hand(arm, hashes, cases[0].id):
+            yield to.Filed.of(ingested, hashes.ingest, cases[0].id, folder)
+        if canary := self._ledger.find(CanaryPassed, hashes.answer, ""):
+            yield to.Filed(canary, hashes.answer, "")
+        for item in (item for case in cases for item in case.items):
+            if answered := self._ledger.find(Answered, hashes.answer, item.id):
+                yield to.Filed(answered, hashes.answer, item.id)
+            if judged := self._ledger.find(Judged, hashes.judge, item.id):
+                yield to.Filed(judged, hashes.judge, item.id)
+
+    async def _finish(self, shift: Shift, done: to.Done) -> None:
+        shift.write_off()
+        await shift.tell(to.Stop(ENDED))
+        self._open.pop(shift.task, None)
+        provenance = self._started.provenance
+        if done.images.keys() - provenance.images.keys():
+            provenance = provenance.model_copy(update={"images": done.images | provenance.images})
+            self._started = self._started.model_copy(update={"provenance": provenance})
+            self._ledger.add(self._started)
+        if done.error:
+            await self._halt(done.error)
+
+    async def _halt(self, reason: MemreproError) -> None:
+        """Tasks that have begun are left to report the calls that they have in flight."""
+        if self._stop is None:
+            self._stop = reason
+            begun = {shift.task for shift in self._shifts.values()}
+            self._open = {task: future for task, future in self._open.items() if task in begun}
+            for shift in list(self._shifts.values()):
+                await shift.tell(to.Stop(RunStopped(reason.cause)))
+
+    def _look_for_losses(self) -> None:
+        for shift in self._shifts.values():
+            if time.monotonic() - shift.heard > to.SILENCE_SECONDS:
+                shift.write_off()
+        for task, future in list(self._open.items()):
+            if future.status in ("error", "cancelled", "finished"):  # and yet it never said that it was done
+                case = self._units[task][1][0].id
+                self._progress.alarm(f"Dask gave {case} up. The workers' logs have the cause.")
+                del self._open[task]

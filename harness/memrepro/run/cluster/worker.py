@@ -1,0 +1,157 @@
+"""A worker's side: one task, run by the usual pipeline, with its records sent on and its spending granted."""
+
+import asyncio
+import itertools
+import pickle
+import secrets
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from distributed import Queue, get_client
+
+from memrepro.core.errors import InputError, MemreproError, RunStopped
+from memrepro.core.models import Call, Stage
+from memrepro.gateway.budget import Budget, Caps, Charge, Reservation
+from memrepro.run.bench import Bench
+from memrepro.run.cluster import messages as to
+from memrepro.run.entries import Entry
+from memrepro.run.job import Job
+from memrepro.run.ledger import Ledger, open_ledger
+from memrepro.run.pins import local_pins
+from memrepro.run.runner import open_gateway
+from memrepro.run.stages import Pipeline
+from memrepro.runtime import embedded
+from memrepro.runtime.choice import choose_runtime
+from memrepro.runtime.stack import Runtime
+
+LOST = RunStopped("the coordinator has gone silent")
+
+
+class Line:
+    """To the coordinator. Sending blocks, so a call is on record there before it leaves."""
+
+    def __init__(self, run: str) -> None:
+        self._shift = f"{run}-{secrets.token_hex(6)}"  # one try at one task
+        self._out, self._in = (Queue(name, get_client()) for name in (run, self._shift))  # type: ignore[no-untyped-call]
+
+    def send(self, message: object) -> None:
+        self._out.put(pickle.dumps((self._shift, message)))  # type: ignore[no-untyped-call]
+
+    def receive(self) -> Any:
+        deadline = time.monotonic() + to.SILENCE_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(TimeoutError):
+                return pickle.loads(self._in.get(timeout=to.PING_SECONDS))  # type: ignore[no-untyped-call]
+            self.send(to.Ping())
+        return to.Stop(LOST)
+
+    def expect(self, arm: str, stage: Stage, total: int) -> None:
+        """The coordinator knows the totals."""
+
+    def advance(self, arm: str, stage: Stage, steps: int = 1) -> None:
+        self.send(to.Advance(arm, stage, steps))
+
+    def warn(self, message: str) -> None:
+        self.send(to.Say(message, alarm=False))
+
+    def alarm(self, message: str) -> None:
+        self.send(to.Say(message, alarm=True))
+
+
+class MirroredLedger(Ledger):
+    def __init__(self, local: Ledger, line: Line, run: Path) -> None:
+        super().__init__(local._database)
+        self._line, self._run = line, run
+
+    def add(self, entry: Entry, settings_hash: str = "", subject: str = "") -> None:
+        super().add(entry, settings_hash, subject)
+        self._line.send(to.Filed.of(entry, settings_hash, subject, self._run))
+
+    def add_call(self, call: Call) -> None:
+        super().add_call(call)
+        self._line.send(call)
+
+
+class GrantedBudget(Budget):
+    def __init__(self, caps: Caps, line: Line) -> None:
+        super().__init__(Caps(), {}, ())
+        self.caps, self._line = caps, line
+        self._numbers = itertools.count()
+        self._asked: dict[int, asyncio.Future[Charge]] = {}
+        self._stop: RunStopped | None = None
+
+    async def listen(self) -> None:
+        while not isinstance(message := await asyncio.to_thread(self._line.receive), to.Stop):
+            if isinstance(message, to.Grant) and not (asked := self._asked.pop(message.number)).done():
+                asked.set_result(message.held)
+        self._stop = message.reason
+        for asked in self._asked.values():
+            if not asked.done():
+                asked.set_exception(message.reason)
+
+    @asynccontextmanager
+    async def reserved(self, bound: Charge) -> AsyncIterator[Reservation]:
+        if self._stop:
+            raise self._stop
+        number, reservation = next(self._numbers), Reservation(bound)
+        asked = self._asked[number] = asyncio.get_running_loop().create_future()
+        self._line.send(to.Reserve(number, bound))
+        try:
+            reservation.held = await asked
+            yield reservation
+        finally:
+            reservation.exceeded = self._above(reservation.held, reservation.charged)
+            self._line.send(to.Settle(number, reservation.charged))
+
+
+def work(run: str, task: int) -> None:
+    """What Dask runs, and runs again elsewhere if the worker is lost."""
+    line = Line(run)
+    line.send(to.Hello(task))
+    while isinstance(reply := line.receive(), to.Ping):
+        pass
+    if isinstance(reply, to.Assignment):
+        with tempfile.TemporaryDirectory(prefix="memrepro-task-") as folder:
+            asyncio.run(_carry_out(reply, line, Path(folder)))
+
+
+async def _carry_out(assignment: to.Assignment, line: Line, folder: Path) -> None:
+    job = replace(assignment.job, folder=folder)
+    budget = GrantedBudget(job.caps, line)
+    listening = asyncio.create_task(budget.listen())
+    done = to.Done(MemreproError("a worker failed", remedy="Its log has the cause."), {})
+    try:
+        _require_alike(job)
+        runtime = await choose_runtime(assignment.runtime)
+        done = to.Done(await _run(job, assignment, runtime, line, budget), runtime.images)
+    except MemreproError as error:
+        done = to.Done(error, {})
+    except OSError as error:
+        done = to.Done(MemreproError(f"on a worker: {error}", remedy="Mend that, and run again."), {})
+    finally:
+        line.send(done)  # answered with a stop, which ends the listener
+        await listening
+
+
+async def _run(job: Job, given: to.Assignment, runtime: Runtime, line: Line, budget: Budget) -> RunStopped | None:
+    with open_ledger(job.folder, write=True) as local:
+        for filed in given.done_before:
+            filed.unpack(job.folder)
+            local.add(filed.entry, filed.settings_hash, filed.subject)
+        ledger = MirroredLedger(local, line, job.folder)
+        async with open_gateway(job, runtime, ledger, budget) as gateway:
+            await Pipeline(Bench(job, given.hashes, given.prompts, ledger, gateway, runtime, line)).run()
+            return gateway.stop_reason
+
+
+def _require_alike(job: Job) -> None:
+    if unset := job.profile.missing_keys(job.plan.models):
+        raise InputError(f"{', '.join(unset)} is not set on a worker", remedy="Each worker uses its own keys.")
+    pins = local_pins(job.plan, job.plugins) | ({"embedded": embedded.pin()} if "embedded" in job.plan.pins else {})
+    if unlike := [name for name, pin in pins.items() if pin != job.plan.pins[name]]:
+        raise InputError(f"a worker has another {unlike[0]}", remedy="Install the same memrepro everywhere.")

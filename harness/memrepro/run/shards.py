@@ -1,0 +1,85 @@
+"""Splitting a run by case, for machines that cannot reach each other, and putting it together again."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from memrepro.core.errors import InputError
+from memrepro.run.entries import Shard, Started
+from memrepro.run.hashes import differences
+from memrepro.run.job import Job
+from memrepro.run.ledger import open_ledger
+from memrepro.run.result import last_start
+
+
+def shard_of(job: Job, written: str, *, own_folder: bool) -> Job:
+    """Every Nth case from the Ith. Its hashes are the whole run's, so its work counts there."""
+    match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", written)
+    if not match or not 1 <= (index := int(match[1])) <= (count := int(match[2])):
+        raise InputError("expected I/N, with I from 1 to N", place="--shard", remedy="For example: --shard 1/4")
+    if count > len(job.cases):
+        raise InputError(f"there are only {len(job.cases)} cases", place="--shard", remedy="Use fewer shards.")
+    if any(arm.shared_store for arm in job.plan.arms.values()):
+        raise InputError("a shared store cannot be split", place="--shard", remedy="Shard by --arm instead.")
+    cases = job.cases[index - 1 :: count]
+    part = {"questions": {case.id: job.plan.questions[case.id] for case in cases}, "whole": job.plan.whole and count == 1}
+    return replace(
+        job,
+        plan=job.plan.model_copy(update=part),
+        cases=cases,
+        folder=job.folder if own_folder else job.folder.with_name(f"{job.folder.name}-{index}-of-{count}"),
+        shard=Shard(index=index, count=count, plan=job.plan, categories=job.categories),
+    )
+
+
+def merge(runs: Sequence[Path], to: Path) -> list[int]:
+    """Write one run from its shards, or nothing. Return the shards that were not given."""
+    if to.exists() and (not to.is_dir() or any(to.iterdir())):
+        raise InputError("already exists", file=to, remedy="Name a new or empty folder with --to.")
+    whole, missing = _whole(runs)
+    to.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=to.parent, prefix=".merging-") as scratch:
+        with open_ledger(folder := Path(scratch, "run"), write=True) as merged:
+            for run in runs:
+                with open_ledger(run) as shard:
+                    merged.absorb(shard)
+                if (run / "snapshots").is_dir():
+                    shutil.copytree(run / "snapshots", folder / "snapshots", symlinks=True, dirs_exist_ok=True)
+            merged.add(whole)
+        folder.replace(to)
+    return missing
+
+
+def _whole(runs: Sequence[Path]) -> tuple[Started, list[int]]:
+    first, shard = _read(runs[0])
+    seen: dict[int, Path] = {}
+    images, dirty = {}, []
+    for run in runs:
+        started, its = _read(run)
+        if unlike := list(differences(_identity(first, shard), _identity(started, its))):
+            cause = f"is not a shard of the same run as {runs[0]} ({'; '.join(unlike[:3])})"
+            raise InputError(cause, file=run, remedy="Run every shard with the same memrepro and flags.")
+        if its.index in seen:
+            raise InputError(f"is the same shard as {seen[its.index]}", file=run, remedy="Give each once.")
+        seen[its.index] = run
+        images |= started.provenance.images
+        dirty.append(started.provenance.dirty)
+    changes = {"plan": shard.plan, "images": images, "dirty": any(dirty) or first.provenance.dirty}
+    provenance = first.provenance.model_copy(update=changes)
+    whole = Started(provenance=provenance, hashes=first.hashes, categories=shard.categories, data=first.data)
+    return whole, [index for index in range(1, shard.count + 1) if index not in seen]
+
+
+def _read(run: Path) -> tuple[Started, Shard]:
+    started = last_start(run)
+    if started is None or started.shard is None:
+        raise InputError("not a shard", file=run, remedy="Name the folders that `run --shard I/N` wrote.")
+    return started, started.shard
+
+
+def _identity(started: Started, shard: Shard) -> dict[str, object]:
+    made = started.provenance.model_dump(include={"memrepro", "commit", "runtime"})
+    return {**shard.plan.model_dump(mode="json"), **made, "shards": shard.count}

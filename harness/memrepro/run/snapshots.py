@@ -1,0 +1,61 @@
+"""The snapshots that an arm may use: its own, or one made under the same ingest settings by another."""
+
+import secrets
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from memrepro.core.errors import InputError
+from memrepro.core.record import folder_digest
+from memrepro.core.results import Note
+from memrepro.run.entries import Hashes, Ingested, Offered
+from memrepro.run.job import Job
+from memrepro.run.ledger import Ledger, new_attempt, open_ledger
+from memrepro.systems.catalog import needs_of
+
+REUSED = Note(
+    code="reused-snapshot",
+    message="Its ingest was done once for several arms or runs. The cost is shown for each, and paid once.",
+)
+
+
+def snapshot_in(run: Path, attempt: str) -> Path:
+    return run / "snapshots" / attempt
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    job: Job
+    ledger: Ledger
+
+    def at_hand(self, arm: str, hashes: Hashes, case: str) -> Ingested | None:
+        own = self.ledger.find(Ingested, hashes.ingest, case)
+        if own and _intact(own, self.job.folder):
+            return own
+        taken = self._take(self.ledger, self.job.folder, arm, hashes, case)
+        # A namespace elsewhere belongs to one run, which may delete it.
+        for run in () if needs_of(self.job.plan.arms[arm]).external else self.job.lenders:
+            if not taken:
+                with suppress(InputError), open_ledger(run) as lender:  # a damaged one only costs an ingest
+                    taken = self._take(lender, run, arm, hashes, case)
+        if taken:
+            self.ledger.add(taken, hashes.ingest, case)
+        return taken
+
+    def _take(self, lender: Ledger, run: Path, arm: str, hashes: Hashes, case: str) -> Ingested | None:
+        offer = lender.find(Offered, hashes.memory, case)
+        if offer is None or not _intact(lent := offer.ingested, run):
+            return None
+        attempt = new_attempt(hashes.ingest)
+        calls = [call for call in lender.calls(replies=True, span=offer.calls) if call.origin.attempt == lent.attempt]
+        shutil.copytree(snapshot_in(run, lent.attempt), snapshot_in(self.job.folder, attempt), symlinks=True)
+        for call in calls:  # so that the arm's usage and tape are whole, with nothing charged against a cap
+            origin = call.origin.model_copy(update={"arm": arm, "attempt": attempt})
+            changes = {"id": secrets.token_hex(16), "origin": origin, "charged_tokens": 0, "charged_usd": 0.0}
+            self.ledger.add_call(call.model_copy(update=changes))
+        return lent.model_copy(update={"attempt": attempt, "notes": [*lent.notes, *[REUSED] * bool(calls)]})
+
+
+def _intact(ingested: Ingested, run: Path) -> bool:
+    return ingested.snapshot_sha256 == folder_digest(snapshot_in(run, ingested.attempt))
