@@ -57,7 +57,10 @@ class Seen:
 
 
 class Provider:
-    def __init__(self, reply=lambda body: "ok", *, fault=lambda body: None, delay=0.0, dimensions=8):
+    def __init__(
+        self, reply=lambda body: "ok", *, fault=lambda body: None, delay=0.0, dimensions=8, host="127.0.0.1"
+    ):
+        self.host = host
         self.reply, self.fault, self.delay, self.dimensions = reply, fault, delay, dimensions
         self.extra = {}  # laid over every reply's top level
         self.requests = []
@@ -82,8 +85,8 @@ class Provider:
         app.router.add_post("/{path:.*}", self._handle)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        await web.TCPSite(self._runner, self.host, 0).start()
+        self.url = f"http://{self.host}:{self._runner.addresses[0][1]}/v1"
 
     async def _handle(self, request):
         body = await request.json()

@@ -22,6 +22,7 @@ def estimate(
     data: options.Data = None,
     sample: options.Samples = None,
     count: options.Count = None,
+    subset: options.Subset = None,
     full: Annotated[bool, typer.Option("--full", hidden=True)] = True,
     seed: options.Seed = None,
     runtime: options.Runtime = None,

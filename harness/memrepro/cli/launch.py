@@ -19,7 +19,6 @@ from memrepro.run.job import Job
 from memrepro.run.runner import changes_since_last_run, execute, runtime_to_resume
 from memrepro.run.settings import Request
 from memrepro.runtime.choice import choose_runtime
-from memrepro.runtime.stack import Runtime
 
 RUNTIME_NOTES = {
     "docker": "docker (containers with no network)",
@@ -32,21 +31,42 @@ def launch(job: Job, runtime_name: str, *, yes: bool, tape: Tape | None = None) 
         runtime_name = runtime_to_resume(job) or "auto"
     runtime = interruptible(choose_runtime(runtime_name))
     missing = interruptible(find_missing(job, runtime, models=tape is None))
-    describe(job, runtime, missing, spends=job.profile.paid and tape is None)
+    describe(job, RUNTIME_NOTES[runtime.name], _downloads(missing), spends=job.profile.paid and tape is None)
+    _warn_of_changes(job, runtime.name)
+    if tape is None:
+        _foresee(job)
+        confirm_spending(job.profile, job.plan.models, yes=yes, billed=job.billed)
+    provide(missing)
+    with Bars() as progress:
+        return interruptible(execute(job, runtime, progress, tape))
+
+
+def launch_on_cluster(job: Job, address: str, runtime_name: str, *, yes: bool) -> RunStopped | None:
+    from memrepro.run.cluster.session import execute_on
+
+    if runtime_name == "auto":
+        runtime_name = runtime_to_resume(job) or "auto"
+    describe(job, f"{runtime_name}, on the cluster's workers", "", spends=job.profile.paid)
+    _warn_of_changes(job, runtime_name)
+    _foresee(job)
+    confirm_spending(job.profile, (), yes=yes, billed=job.billed)  # the keys are the workers'
+    with Bars() as progress:
+        return interruptible(execute_on(address, job, runtime_name, progress))
+
+
+def _warn_of_changes(job: Job, runtime: str) -> None:
     if changes := changes_since_last_run(job, runtime):
         err.print(
             "These settings differ from the folder's last run, so the stages that use them start afresh:"
         )
         err.print("\n".join(f"  {change}" for change in changes))
-    if tape is None:
-        if not job.trial:
-            print_best_reachable(job.plan)
-        if job.profile.paid:
-            err.print("`memrepro estimate`, with the same flags, projects the price without spending.")
-        confirm_spending(job.profile, job.plan.models, yes=yes, billed=job.billed)
-    provide(missing)
-    with Bars() as progress:
-        return interruptible(execute(job, runtime, progress, tape))
+
+
+def _foresee(job: Job) -> None:
+    if not job.trial:
+        print_best_reachable(job.plan)
+    if job.profile.paid:
+        err.print("`memrepro estimate`, with the same flags, projects the price without spending.")
 
 
 def warn_of_ignored(request: Request) -> None:
@@ -57,7 +77,7 @@ def warn_of_ignored(request: Request) -> None:
         )
 
 
-def describe(job: Job, runtime: Runtime, missing: Missing, *, spends: bool) -> None:
+def describe(job: Job, runtime: str, downloads: str, *, spends: bool) -> None:
     plan = job.plan
     questions = sum(len(case.items) for case in job.cases)
     systems = ", ".join(service.label for service in job.services())
@@ -68,8 +88,8 @@ def describe(job: Job, runtime: Runtime, missing: Missing, *, spends: bool) -> N
         "Models": f"{job.profile.name}: "
         + ", ".join(f"{role} {spec.model}" for role, spec in plan.models.items()),
         "Data": f"{plan.dataset.label}; {questions:,} questions from {_cases(job)}",
-        "Runtime": f"{RUNTIME_NOTES[runtime.name]}; {systems}" if systems else "no service beyond the model",
-        "Download": _downloads(missing),
+        "Runtime": f"{runtime}; {systems}" if systems else "no service beyond the model",
+        "Download": downloads,
         "Cap": " and ".join(caps) or ("none: add --max-usd or --token-budget" if spends else ""),
     }
     err.print(f"{plan.experiment}{': a short keyless trial' if job.trial else ''}", style="bold")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from memrepro.cli import options, terminal
-from memrepro.cli.terminal import JsonFlag, err, print_json
+from memrepro.cli.terminal import JsonFlag, err
 
 KEYLESS = "A keyless run tests the plumbing. It neither confirms nor refutes a published score."
 
@@ -20,6 +20,7 @@ def run(
     data: options.Data = None,
     sample: options.Samples = None,
     count: options.Count = None,
+    subset: options.Subset = None,
     full: options.Full = False,
     seed: options.Seed = None,
     runtime: options.Runtime = None,
@@ -32,36 +33,35 @@ def run(
     concurrency: options.Concurrency = None,
     max_usd: options.MaxUsd = None,
     token_budget: options.TokenBudget = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the cases on this Dask scheduler's workers.")
+    ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Run the Ith of N parts, for `merge`.")
+    ] = None,
     assignments: options.Assignments = None,
     yes: options.Yes = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run an experiment. The same command resumes it."""
     flags = dict(locals())
-    from memrepro.cli.claims import print_claims
-    from memrepro.cli.launch import launch, warn_of_ignored
-    from memrepro.cli.tables import print_arms
-    from memrepro.evidence.verdicts import assess
+    from memrepro.cli.launch import launch, launch_on_cluster, warn_of_ignored
+    from memrepro.cli.outcome import print_run
     from memrepro.run.job import make_job
     from memrepro.run.result import has_reached, load_run
     from memrepro.run.settings import read_request
-    from memrepro.scoring.summary import summarise
+    from memrepro.run.shards import shard_of
 
     request = read_request(experiment, flags, assignments or ())
     warn_of_ignored(request)
-    job = make_job(request)
-    stopped = launch(job, request.settings.runtime, yes=yes)
-    result = load_run(job.folder)
-    assert result.provenance
-    if as_json:
-        arms = [summary.model_dump(mode="json") for summary in summarise(result)]
-        claims = [{"id": each.claim.id, "verdict": each.verdict} for each in assess(result)]
-        facts = {"run": str(job.folder), "status": result.status, "runtime": result.provenance.runtime}
-        print_json({**facts, "dataset": job.plan.dataset.label, "arms": arms, "claims": claims})
+    job, settings = make_job(request), request.settings
+    if settings.shard:
+        job = shard_of(job, settings.shard, own_folder=bool(settings.out))
+    if settings.cluster:
+        stopped = launch_on_cluster(job, settings.cluster, settings.runtime, yes=yes)
     else:
-        print_arms(result, brief=job.trial)
-        if not job.plan.keyless:
-            print_claims(result)
+        stopped = launch(job, settings.runtime, yes=yes)
+    print_run(result := load_run(job.folder), job.folder, as_json=as_json, brief=job.trial)
     closing, folder = err if as_json else terminal.out, shlex.quote(str(job.folder))
     if job.plan.keyless:
         closing.print(KEYLESS)

@@ -22,7 +22,12 @@ def scores(summaries: list[ArmSummary]) -> list[Block]:
     rows = [[wording.arm_label(arm), _row_counts(arm), *_score_cells(arm, METRICS)] for arm in summaries]
     blocks: list[Block] = [Table(headers, rows), Text(HOW_TO_READ, "aside")]
     if others := list(
-        dict.fromkeys(name for arm in summaries for name in arm.metrics if name not in METRICS)
+        dict.fromkeys(
+            name
+            for arm in summaries
+            for name, size in arm.denominators.items()
+            if size and name not in METRICS
+        )
     ):
         cells = [
             [wording.metric_title(name), *(_score_cells(arm, [name])[0] for arm in summaries)]

@@ -146,7 +146,9 @@ class Interview:
         case, item = asked
         hits = None if answer.hits is None else self._store.as_seen_from(case, answer.hits)
         history = self._store.histories[case]
-        scores = self._metrics.measure(Outcome(item.question, item.gold, answer.text, hits, history))
+        scores = self._metrics.measure(
+            Outcome(item.question, item.gold, answer.text, hits, history, answer.ranked)
+        )
         gold = [self._turns[case][turn] for turn in item.gold.evidence]
         stored = None
         if self._stored is not None:

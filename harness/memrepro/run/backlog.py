@@ -53,7 +53,9 @@ class Backlog:
         self.graded: dict[str, set[str]] = {}
         self._invalid: dict[str, set[str]] = {}
         for arm, each in hashes.items():
-            self.answers[arm] = {key: entry.answer for key, entry in ledger.latest(Answered, each.answer).items()}
+            self.answers[arm] = {
+                key: entry.answer for key, entry in ledger.latest(Answered, each.answer).items()
+            }
             verdicts, validity = ledger.latest(Judged, each.judge), ledger.latest(Validity, each.answer)
             self.graded[arm] = {key for key, entry in verdicts.items() if entry.score is not None}
             self._invalid[arm] = {case for case, entry in validity.items() if entry.problem}

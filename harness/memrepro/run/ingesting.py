@@ -26,7 +26,9 @@ async def ingest(bench: Bench, arm: str, store: Store) -> Ingested:
     before = bench.ledger.calls_so_far()
     ingested = await _fill(bench, arm, store)
     bench.ledger.add(ingested, hashes.ingest, store.id)
-    bench.ledger.add(Offered(ingested=ingested, calls=(before, bench.ledger.calls_so_far())), hashes.memory, store.id)
+    bench.ledger.add(
+        Offered(ingested=ingested, calls=(before, bench.ledger.calls_so_far())), hashes.memory, store.id
+    )
     return ingested
 
 

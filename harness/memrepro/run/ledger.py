@@ -56,12 +56,17 @@ class Ledger:
         """Append all of another ledger but its starts."""
         offset, run = self.calls_so_far(), self._database
         run.execute("BEGIN")
-        run.executemany("INSERT INTO calls (id, body) VALUES (?, ?)", other._database.execute("SELECT id, body FROM calls ORDER BY seq"))
+        run.executemany(
+            "INSERT INTO calls (id, body) VALUES (?, ?)",
+            other._database.execute("SELECT id, body FROM calls ORDER BY seq"),
+        )
         query = "SELECT kind, hash, subject, body FROM entries WHERE kind != ? ORDER BY seq"
         for kind, settings_hash, subject, body in other._database.execute(query, (Started.kind,)):
             if kind == Offered.kind:
                 offer = _parse(Offered, body)
-                body = Offered(ingested=offer.ingested, calls=(offer.calls[0] + offset, offer.calls[1] + offset)).model_dump_json()
+                body = Offered(
+                    ingested=offer.ingested, calls=(offer.calls[0] + offset, offer.calls[1] + offset)
+                ).model_dump_json()
             run.execute(_ADD_ENTRY, (kind, settings_hash, subject, body))
         run.execute("COMMIT")
 

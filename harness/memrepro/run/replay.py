@@ -14,7 +14,6 @@ from memrepro.gateway.gateway import Caps
 from memrepro.gateway.profiles import Profile, replay_endpoints
 from memrepro.run.job import Job, cores, default_stacks
 from memrepro.run.pins import local_pins
-from memrepro.runtime.service import Service
 from memrepro.systems.catalog import needs_of
 
 COMPARED = ("answer", "verdict", "score", "f1", "scores", "evidence")

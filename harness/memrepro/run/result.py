@@ -12,7 +12,7 @@ from memrepro.run.entries import Answered, CanaryPassed, Ingested, Judged, Start
 from memrepro.run.ledger import FILE_NAME, Ledger, is_attempt_under, open_ledger
 
 WARNINGS = {
-    "context-cut": "had their context cut to the arm's context_chars",
+    "context-cut": "had their context cut to the arm's budget",
     "length-stop": "had a reply cut at the output limit",
     "tool-error": "had a tool call that returned an error",
     "memory-write": "made the agent write to its memory, which was then restored from the snapshot",

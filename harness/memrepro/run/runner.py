@@ -1,6 +1,5 @@
 """Carry a job out: open the ledger, start the model and the gateway, and run the stages."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -49,7 +48,9 @@ async def open_bench(
 
 
 @asynccontextmanager
-async def open_gateway(job: Job, runtime: Runtime, ledger: Ledger, source: Tape | Budget) -> AsyncIterator[Gateway]:
+async def open_gateway(
+    job: Job, runtime: Runtime, ledger: Ledger, source: Tape | Budget
+) -> AsyncIterator[Gateway]:
     """Have the services and the models ready. With a tape, no provider is called."""
     if runtime.name != "docker" and any(arm.stock_tools for arm in job.plan.arms.values()):
         cause = "stock tools include a shell, so they run only in containers"
@@ -61,16 +62,18 @@ async def open_gateway(job: Job, runtime: Runtime, ledger: Ledger, source: Tape 
         if tape is None and embedded.is_needed(job.plan.models):
             url = await exits.enter_async_context(embedded.serving(job.plan.models, job.folder.resolve()))
             job = replace(job, profile=job.profile.with_embedded_at(url))
-        gateway = Gateway(job.endpoints, record=ledger.add_call, concurrency=job.concurrency, budget=budget, tape=tape)
+        gateway = Gateway(
+            job.endpoints, record=ledger.add_call, concurrency=job.concurrency, budget=budget, tape=tape
+        )
         yield await exits.enter_async_context(gateway)
 
 
 def changes_since_last_run(job: Job, runtime: str) -> list[str]:
     """The settings that differ from those last used in the job's folder, if that stops work being reused."""
-    before, after = last_start(job.folder), starting(job, runtime, {})
-    if before is None or all(
-        before.hashes.get(arm, hashes).judge == hashes.judge for arm, hashes in after.hashes.items()
-    ):
+    if (before := last_start(job.folder)) is None:
+        return []
+    after = starting(job, before.provenance.runtime if runtime == "auto" else runtime, {})
+    if all(before.hashes.get(arm, hashes).judge == hashes.judge for arm, hashes in after.hashes.items()):
         return []
     plans = [
         {

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import AwareDatetime, ConfigDict, Field, JsonValue, field_validator
+from pydantic import AwareDatetime, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.manifests import bundled, locate, overlay, read_lineage, read_manifest, validate
@@ -78,6 +78,12 @@ class Settings(Record):
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return value if isinstance(value, list) else str(value).split(",")
+
+    @model_validator(mode="after")
+    def _one_way_to_split(self) -> Self:
+        if self.cluster and self.shard:
+            raise ValueError("give either --cluster or --shard")
+        return self
 
     @field_validator("data", "out", mode="before")
     @classmethod

@@ -19,13 +19,20 @@ def shard_of(job: Job, written: str, *, own_folder: bool) -> Job:
     """Every Nth case from the Ith. Its hashes are the whole run's, so its work counts there."""
     match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", written)
     if not match or not 1 <= (index := int(match[1])) <= (count := int(match[2])):
-        raise InputError("expected I/N, with I from 1 to N", place="--shard", remedy="For example: --shard 1/4")
+        raise InputError(
+            "expected I/N, with I from 1 to N", place="--shard", remedy="For example: --shard 1/4"
+        )
     if count > len(job.cases):
-        raise InputError(f"there are only {len(job.cases)} cases", place="--shard", remedy="Use fewer shards.")
+        raise InputError(
+            f"there are only {len(job.cases)} cases", place="--shard", remedy="Use fewer shards."
+        )
     if any(arm.shared_store for arm in job.plan.arms.values()):
         raise InputError("a shared store cannot be split", place="--shard", remedy="Shard by --arm instead.")
     cases = job.cases[index - 1 :: count]
-    part = {"questions": {case.id: job.plan.questions[case.id] for case in cases}, "whole": job.plan.whole and count == 1}
+    part = {
+        "questions": {case.id: job.plan.questions[case.id] for case in cases},
+        "whole": job.plan.whole and count == 1,
+    }
     return replace(
         job,
         plan=job.plan.model_copy(update=part),
@@ -47,7 +54,9 @@ def merge(runs: Sequence[Path], to: Path) -> list[int]:
                 with open_ledger(run) as shard:
                     merged.absorb(shard)
                 if (run / "snapshots").is_dir():
-                    shutil.copytree(run / "snapshots", folder / "snapshots", symlinks=True, dirs_exist_ok=True)
+                    shutil.copytree(
+                        run / "snapshots", folder / "snapshots", symlinks=True, dirs_exist_ok=True
+                    )
             merged.add(whole)
         folder.replace(to)
     return missing

@@ -48,7 +48,11 @@ class Snapshots:
         if offer is None or not _intact(lent := offer.ingested, run):
             return None
         attempt = new_attempt(hashes.ingest)
-        calls = [call for call in lender.calls(replies=True, span=offer.calls) if call.origin.attempt == lent.attempt]
+        calls = [
+            call
+            for call in lender.calls(replies=True, span=offer.calls)
+            if call.origin.attempt == lent.attempt
+        ]
         shutil.copytree(snapshot_in(run, lent.attempt), snapshot_in(self.job.folder, attempt), symlinks=True)
         for call in calls:  # so that the arm's usage and tape are whole, with nothing charged against a cap
             origin = call.origin.model_copy(update={"arm": arm, "attempt": attempt})

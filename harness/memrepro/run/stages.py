@@ -1,7 +1,7 @@
 """The pipeline: a canary per arm, then ingest, answer and judge per case. Only what is missing is done."""
 
 import asyncio
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Coroutine, Sequence
 from typing import Any
 
 from memrepro.core.dataset import Case
@@ -11,7 +11,7 @@ from memrepro.run.answering import Interview
 from memrepro.run.backlog import Asked, Backlog, announce, units
 from memrepro.run.bench import Bench, together
 from memrepro.run.canary import check_canary, needs_canary
-from memrepro.run.entries import Answered, Judged, Validity
+from memrepro.run.entries import Validity
 from memrepro.run.ingesting import ingest
 from memrepro.run.judging import Judge
 from memrepro.run.ledger import new_attempt

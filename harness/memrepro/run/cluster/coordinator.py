@@ -51,7 +51,9 @@ class Shift:
 
 
 class Coordinator:
-    def __init__(self, job: Job, started: Started, ledger: Ledger, progress: Progress, client: Client) -> None:
+    def __init__(
+        self, job: Job, started: Started, ledger: Ledger, progress: Progress, client: Client
+    ) -> None:
         self._job, self._started, self._ledger, self._progress = job, started, ledger, progress
         self._client: Any = client
         self._prompts = resolve_prompts(job.plan.protocol)
@@ -64,7 +66,7 @@ class Coordinator:
         self._stop: MemreproError | None = None
 
     async def run(self) -> MemreproError | None:
-        inbox = await Queue(self._name, self._client)  # type: ignore[no-untyped-call]
+        inbox = await Queue(self._name, self._client)
         announce(self._job, self._progress, canaries=False)
         backlog = Backlog(self._job, self._started.hashes, self._ledger)
         for task, (arms, cases) in enumerate(self._units):
@@ -99,7 +101,9 @@ class Coordinator:
             case to.Filed(entry, settings_hash, subject):
                 message.unpack(self._job.folder)
                 if isinstance(entry, Offered):
-                    entry = entry.model_copy(update={"calls": (shift.first_call, self._ledger.calls_so_far())})
+                    entry = entry.model_copy(
+                        update={"calls": (shift.first_call, self._ledger.calls_so_far())}
+                    )
                 self._ledger.add(entry, settings_hash, subject)
             case to.Reserve(number):
                 shift.granted[number] = settled = asyncio.get_running_loop().create_future()
@@ -114,6 +118,7 @@ class Coordinator:
                 (self._progress.alarm if alarm else self._progress.warn)(text)
             case to.Ping():
                 await shift.tell(message)
+                self._look_for_losses()
             case to.Done():
                 await self._finish(shift, message)
 
@@ -127,7 +132,7 @@ class Coordinator:
             await self._halt(reason)
 
     async def _assign(self, name: str, task: int) -> None:
-        replies = await Queue(name, self._client)  # type: ignore[no-untyped-call]
+        replies = await Queue(name, self._client)
         shift = Shift(task, replies, self._ledger.calls_so_far())
         for earlier in [each for each in self._shifts.values() if each.task == task and not each.replaced]:
             self._progress.alarm(f"A worker was lost, so {self._units[task][1][0].id} goes on on another.")

@@ -36,7 +36,9 @@ class Filed:
             return cls(entry, settings_hash, subject)
         folder = snapshot_in(run, entry.attempt)
         paths = (path for path in folder.rglob("*") if path.is_file())
-        return cls(entry, settings_hash, subject, {str(path.relative_to(run)): path.read_bytes() for path in paths})
+        return cls(
+            entry, settings_hash, subject, {str(path.relative_to(run)): path.read_bytes() for path in paths}
+        )
 
     def unpack(self, run: Path) -> None:
         for name, content in self.files.items():

@@ -20,10 +20,12 @@ async def execute_on(address: str, job: Job, runtime: str, progress: Progress) -
         raise InputError("Dask is not installed", remedy='Install memrepro with its "dask" extra.') from None
     with open_ledger(job.folder, write=True) as ledger:
         try:
-            client = await Client(address, asynchronous=True, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+            client = await Client(address, asynchronous=True, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, TypeError, ValueError, RuntimeError) as error:
             remedy = "Give a running scheduler's address, such as tcp://10.0.0.5:8786. See docs/cluster.md."
-            raise InputError(f"cannot reach the scheduler ({error})", place="--cluster", remedy=remedy) from None
+            raise InputError(
+                f"cannot reach the scheduler ({error})", place="--cluster", remedy=remedy
+            ) from None
         async with client:
             try:
                 if not await client.nthreads():
@@ -33,7 +35,9 @@ async def execute_on(address: str, job: Job, runtime: str, progress: Progress) -
                 ledger.add(started := starting(job, _common_runtime(offers), {}))
                 stop = await Coordinator(job, started, ledger, progress, client).run()
             except OSError as error:
-                raise MemreproError(f"the run was cut off ({error})", remedy="The same command resumes.") from None
+                raise MemreproError(
+                    f"the run was cut off ({error})", remedy="The same command resumes."
+                ) from None
     if stop is None or isinstance(stop, RunStopped):
         return stop
     raise stop
@@ -49,6 +53,8 @@ def _common_runtime(offers: dict[str, tuple[str, str] | Exception]) -> str:
         if isinstance(offer, MemreproError):
             raise InputError(offer.cause, place=f"worker {worker}", remedy=offer.remedy)
         if isinstance(offer, Exception) or offer[0] != __version__:
-            raise InputError(f"lacks memrepro {__version__}", place=f"worker {worker}", remedy="Install it there.")
+            raise InputError(
+                f"lacks memrepro {__version__}", place=f"worker {worker}", remedy="Install it there."
+            )
         runtimes.add(offer[1])
     return "docker" if runtimes == {"docker"} else "process"

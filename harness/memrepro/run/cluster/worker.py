@@ -37,16 +37,16 @@ class Line:
 
     def __init__(self, run: str) -> None:
         self._shift = f"{run}-{secrets.token_hex(6)}"  # one try at one task
-        self._out, self._in = (Queue(name, get_client()) for name in (run, self._shift))  # type: ignore[no-untyped-call]
+        self._out, self._in = (Queue(name, get_client()) for name in (run, self._shift))
 
     def send(self, message: object) -> None:
-        self._out.put(pickle.dumps((self._shift, message)))  # type: ignore[no-untyped-call]
+        self._out.put(pickle.dumps((self._shift, message)))
 
     def receive(self) -> Any:
         deadline = time.monotonic() + to.SILENCE_SECONDS
         while time.monotonic() < deadline:
             with suppress(TimeoutError):
-                return pickle.loads(self._in.get(timeout=to.PING_SECONDS))  # type: ignore[no-untyped-call]
+                return pickle.loads(self._in.get(timeout=to.PING_SECONDS))
             self.send(to.Ping())
         return to.Stop(LOST)
 
@@ -138,7 +138,9 @@ async def _carry_out(assignment: to.Assignment, line: Line, folder: Path) -> Non
         await listening
 
 
-async def _run(job: Job, given: to.Assignment, runtime: Runtime, line: Line, budget: Budget) -> RunStopped | None:
+async def _run(
+    job: Job, given: to.Assignment, runtime: Runtime, line: Line, budget: Budget
+) -> RunStopped | None:
     with open_ledger(job.folder, write=True) as local:
         for filed in given.done_before:
             filed.unpack(job.folder)
@@ -151,7 +153,11 @@ async def _run(job: Job, given: to.Assignment, runtime: Runtime, line: Line, bud
 
 def _require_alike(job: Job) -> None:
     if unset := job.profile.missing_keys(job.plan.models):
-        raise InputError(f"{', '.join(unset)} is not set on a worker", remedy="Each worker uses its own keys.")
-    pins = local_pins(job.plan, job.plugins) | ({"embedded": embedded.pin()} if "embedded" in job.plan.pins else {})
+        raise InputError(
+            f"{', '.join(unset)} is not set on a worker", remedy="Each worker uses its own keys."
+        )
+    pins = local_pins(job.plan, job.plugins) | (
+        {"embedded": embedded.pin()} if "embedded" in job.plan.pins else {}
+    )
     if unlike := [name for name, pin in pins.items() if pin != job.plan.pins[name]]:
         raise InputError(f"a worker has another {unlike[0]}", remedy="Install the same memrepro everywhere.")

@@ -16,6 +16,7 @@ class Outcome:
     answer: str
     hits: Sequence[Hit] | None = None  # what a reader was shown, best first
     history: History | None = None
+    ranked: bool = True  # false where the hits are a whole history, in its own order
 
 
 def find_metric(name: str) -> Callable[[Outcome], dict[str, float]]:

@@ -1,0 +1,24 @@
+"""A run's result on stdout, as tables or as JSON."""
+
+from pathlib import Path
+
+from memrepro.cli.claims import print_claims
+from memrepro.cli.tables import print_arms
+from memrepro.cli.terminal import print_json
+from memrepro.core.results import Result
+from memrepro.evidence.verdicts import assess
+from memrepro.scoring.summary import summarise
+
+
+def print_run(result: Result, folder: Path, *, as_json: bool, brief: bool = False) -> None:
+    assert result.provenance
+    plan = result.provenance.plan
+    if as_json:
+        arms = [summary.model_dump(mode="json") for summary in summarise(result)]
+        claims = [{"id": each.claim.id, "verdict": each.verdict} for each in assess(result)]
+        facts = {"run": str(folder), "status": result.status, "runtime": result.provenance.runtime}
+        print_json({**facts, "dataset": plan.dataset.label, "arms": arms, "claims": claims})
+        return
+    print_arms(result, brief=brief)
+    if not plan.keyless:
+        print_claims(result)
