@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module
 from pathlib import Path
+from runpy import run_path
 
 from embedded.chat import Chat, Message
 
@@ -15,4 +15,5 @@ def steer(chat: Chat) -> Message | None:
 @cache
 def _rules() -> list[Callable[[Chat], Message | None]]:
     files = sorted(Path(__file__).parents[1].glob("*/rules.py"))
-    return [import_module(f"{file.parent.name}.rules").reply for file in files]
+    # By path, since a folder may be named like an installed package.
+    return [run_path(str(file))["reply"] for file in files]

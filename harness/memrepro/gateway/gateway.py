@@ -37,7 +37,7 @@ class Gateway:
         budget: Budget | None = None,
         tape: Tape | None = None,
     ) -> None:
-        """`spent` holds a resumed run's earlier calls; a `budget` replaces it and `caps`. With a `tape`, no provider is called."""
+        """`spent` is a resumed run's calls, unless a `budget` is given. A `tape` replaces providers."""
         self._halt = Halt()
         self._closed = False
         self._channels: dict[str, Channel] = {}

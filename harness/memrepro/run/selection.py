@@ -60,8 +60,8 @@ def power_of(cases: Sequence[Case]) -> str:
     if len(cases) < MIN_CASES:
         return f"{size} give no interval, so they can show no gap: that takes {MIN_CASES} cases."
     return (
-        f"{size} can detect a gap of about {100 * planned_gap(questions, len(cases)):.0f} points between two arms, "
-        f"if they disagree on {DISAGREEMENT:.0%} of the questions. A smaller gap will usually be too close to call."
+        f"{size} can detect a gap of about {100 * planned_gap(questions, len(cases)):.0f} points between two "
+        f"arms that disagree on {DISAGREEMENT:.0%} of the questions. A smaller one is seldom called."
     )
 
 

@@ -1,1 +1,1 @@
-"""Cases on a Dask cluster. Workers run the usual pipeline; the ledger and the budget stay where the command is."""
+"""Cases on a Dask cluster. Workers run the usual pipeline; the ledger and budget stay with the command."""
