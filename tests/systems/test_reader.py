@@ -101,6 +101,12 @@ def test_truncation_keeps_the_earliest_sessions_and_the_closing_turns_of_the_nex
     )
 
 
+def test_keeping_the_latest_drops_the_start_of_a_history_but_the_end_of_a_ranking():
+    hits, settings = list(map(Hit, "abc")), {"reading": {"overflow": "keep-latest"}, "context_chars": 2}
+    assert ask(hits, memory="full-context", **settings).context == "b\nc"
+    assert ask(hits, **settings).context == "a\nb"
+
+
 def test_hits_are_shown_by_date_and_still_ranked_for_recall():
     hits = [Hit("late", time=JUNE), Hit("early", time=MAY), Hit("whenever")]
     reading = {"layout": "dated", "by_date": True, "prompts": {"context": "Seen:\n{context}", "empty": "Nil"}}

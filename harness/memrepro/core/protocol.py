@@ -50,7 +50,7 @@ class Reading(Record):
     role: Literal["user", "system"] = optional("user")  # of the message that holds the reader's prompt
     layout: Name = optional("sessions")  # a module of systems/layouts
     by_date: bool = optional(False)  # hits are shown oldest first
-    overflow: Literal["cut", "skip", "keep-earliest"] = optional("cut")
+    overflow: Literal["cut", "skip", "keep-earliest", "keep-latest"] = optional("cut")
     candidates: int = optional(50, gt=0)  # the fewest that a search is asked for before a rerank
     strip: list[str] = optional([])  # patterns removed from the reply in turn, but for their groups
     prompts: dict[Name, Prompt] = optional({})  # system, context, empty, and the layout's own

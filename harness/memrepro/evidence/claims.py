@@ -23,6 +23,7 @@ class Published(Record):
     models: dict[Role, str] = {}  # laid over the claim's
     pins: dict[str, str] = {}
     benchmark: str | None = None  # where it is not the claim's
+    data: str = ""  # the dataset's label, where the benchmark has several releases
     questions: int | None = Field(default=None, gt=0)
     input_tokens: int | None = Field(default=None, ge=0)  # over all questions
     context_tokens: int | None = Field(default=None, ge=0)  # mean retrieved for a question

@@ -31,6 +31,8 @@ def _other_task(plan: Plan, claim: Claim, score: Published) -> Iterator[str]:
     benchmark = score.benchmark or claim.benchmark
     if plan.dataset.benchmark != benchmark or not plan.dataset.canonical:
         yield f"data: {plan.dataset.label}; published on the {benchmark} release"
+    elif score.data and score.data != plan.dataset.label:
+        yield f"data: {plan.dataset.label}; published on {score.data}"
     asked = sum(map(len, plan.questions.values()))
     published = score.questions or claim.questions
     if not plan.whole or (published and asked != published):

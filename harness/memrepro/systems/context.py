@@ -1,7 +1,7 @@
 """Fitting hits into an arm's context budget. It is done here, once, so that memories cannot differ on it."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -20,10 +20,11 @@ class Context:
 
 
 def fit(page: Page, reading: Reading, arm: ArmSpec) -> Context:
-    newest_first = reading.overflow == "keep-earliest" and not page.ranked
+    # A whole history is put in the order in which it survives, and shown the other way round.
+    survival = None if page.ranked else _SURVIVAL.get(reading.overflow)
 
     def show(hits: Sequence[Hit]) -> Context:
-        shown = hits[::-1] if newest_first else hits
+        shown = hits[::-1] if survival else hits
         if reading.by_date:
             shown = sorted(shown, key=lambda hit: hit.time.isoformat() if hit.time else "")
         fields = find_layout(reading.layout)(replace(page, hits=shown))
@@ -34,7 +35,7 @@ def fit(page: Page, reading: Reading, arm: ArmSpec) -> Context:
             return True
         return arm.context_tokens is not None and show(hits).tokens > arm.context_tokens
 
-    wanted = _closing_turns_first(page.hits) if newest_first else list(page.hits)
+    wanted = survival(page.hits) if survival else list(page.hits)
     if not overflows(wanted):
         return show(wanted)
     first_left_out = bisect_left(range(len(wanted)), True, key=lambda last: overflows(wanted[: last + 1]))
@@ -49,3 +50,9 @@ def fit(page: Page, reading: Reading, arm: ArmSpec) -> Context:
 def _closing_turns_first(hits: Sequence[Hit]) -> list[Hit]:
     sessions = groupby(hits, key=lambda hit: (hit.header, hit.time))
     return [hit for _, turns in sessions for hit in reversed(list(turns))]
+
+
+_SURVIVAL: dict[str, Callable[[Sequence[Hit]], list[Hit]]] = {
+    "keep-earliest": _closing_turns_first,
+    "keep-latest": lambda hits: list(reversed(hits)),
+}
