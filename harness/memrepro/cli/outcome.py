@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from memrepro.cli.claims import print_claims
+from memrepro.cli.requirements import print_requirements, requirements_json
 from memrepro.cli.tables import print_arms
 from memrepro.cli.terminal import print_json
 from memrepro.core.results import Result
@@ -17,8 +18,10 @@ def print_run(result: Result, folder: Path, *, as_json: bool, brief: bool = Fals
         arms = [summary.model_dump(mode="json") for summary in summarise(result)]
         claims = [{"id": each.claim.id, "verdict": each.verdict} for each in assess(result)]
         facts = {"run": str(folder), "status": result.status, "runtime": result.provenance.runtime}
-        print_json({**facts, "dataset": plan.dataset.label, "arms": arms, "claims": claims})
+        scores = {"arms": arms, "claims": claims, **requirements_json(result)}
+        print_json({**facts, "dataset": plan.dataset.label, **scores})
         return
     print_arms(result, brief=brief)
+    print_requirements(result)
     if not plan.keyless:
         print_claims(result)

@@ -1,0 +1,32 @@
+"""A control that replies with its prompt. A test that it passes gives its own answer away."""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+from memrepro.core.dataset import History, Question
+from memrepro.systems.agent import AgentKind, Answer
+from memrepro.systems.memory import Contents
+from memrepro.systems.setting import Needs, Setting
+
+
+class Echo:
+    def __init__(self, setting: Setting) -> None:
+        self._prompts = setting.prompts
+
+    async def ingest(self, history: History) -> None:
+        """It has no memory."""
+
+    async def settle(self) -> Contents:
+        return Contents([])
+
+    async def save(self, snapshot: Path) -> None:
+        snapshot.mkdir(parents=True)
+
+    async def ask(self, question: Question) -> Answer:
+        return Answer(f"{self._prompts.render('instructions')}\n{self._prompts.about(question)}")
+
+    async def forget_question(self) -> bool:
+        return True
+
+
+AGENT = AgentKind(lambda setting: nullcontext(Echo(setting)), lambda _: Needs(), memories=("none",))
