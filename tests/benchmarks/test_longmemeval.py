@@ -55,9 +55,9 @@ def test_bad_items_are_located_when_the_file_is_loaded(tmp_path, changes, messag
         load_changed(tmp_path, **changes)
 
 
-def retrieval(name, *turns):
+def retrieval(name, *turns, ranked=True):
     item, hits = ITEMS[name], [Hit("text", (turn,)) for turn in turns]
-    return measure(Outcome(item.question, item.gold, "", hits, CASES[name].history))
+    return measure(Outcome(item.question, item.gold, "", hits, CASES[name].history, ranked))
 
 
 def test_retrieval_ranks_only_the_users_turns():
@@ -70,6 +70,7 @@ def test_retrieval_ranks_only_the_users_turns():
 
 def test_retrieval_skips_what_the_official_runner_skips_and_what_cannot_be_traced():
     assert retrieval("kiln01_abs", "S2:1") == retrieval("fern02", "S2:2") == {}
+    assert retrieval("hens04", "S2:1", ranked=False) == {}
     item = ITEMS["hens04"]
     assert (
         measure(Outcome(item.question, item.gold, "", [Hit("a paraphrase")], CASES["hens04"].history)) == {}

@@ -18,7 +18,7 @@ class Retrieval(NamedTuple):
 
 def measure(outcome: Outcome) -> dict[str, float]:
     history, hits, gold = outcome.history, outcome.hits, outcome.gold
-    if history is None or hits is None or "abstention" in gold.details:
+    if history is None or hits is None or not outcome.ranked or "abstention" in gold.details:
         return {}
     # An evidence session's other turns count as a session apart, which is not evidence.
     session_of = {
