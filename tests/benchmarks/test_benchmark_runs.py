@@ -47,6 +47,20 @@ def test_a_judged_run_is_exported_and_audited(tmp_path, name, protocol, question
     assert audit["arms"][0]["metrics"] == arm["metrics"]
 
 
+def test_a_list_of_facts_that_overflows_keeps_the_newest(tmp_path, models):
+    facts = "".join(f"{number}. The gate's code is code{number}.\n" for number in range(200))
+    row = {"context": facts, "questions": ["Which code?"], "answers": [["code199"]]}
+    (data := tmp_path / "row.json").write_text(
+        json.dumps(row | {"metadata": {"source": "factconsolidation_sh"}})
+    )
+    more = ["--protocol=memoryagentbench-builtin", "--arm=full-context", "--set=dataset.chunk_chars=500"]
+    more.append("--set=arms.full-context.context_chars=2000")
+    command(*run_arguments("memoryagentbench", models, *more, data=data, out=tmp_path / "run"))
+    shown = json.dumps(models.bodies("reader")[-1])
+    assert "code199." in shown
+    assert "code0." not in shown
+
+
 def reader_prompt(context, question="Why?"):
     return f"Answer.\n\n<context>\n{context}\n</context>\n\nCurrent date: 2024-01-01\nQuestion: {question}"
 
