@@ -94,11 +94,12 @@ def audit(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Run a script of benchmarks/: nox -s bench -- NAME ARGS."""
-    if not session.posargs:
-        session.error(f"name one of: {', '.join(path.stem for path in sorted(ROOT.glob('benchmarks/*.py')))}")
-    install(session, "dev")
-    session.run("python", f"benchmarks/{session.posargs[0]}.py", *session.posargs[1:])
+    """memrepro beside Inspect AI and a bare loop, or another script of benchmarks/: nox -s bench -- NAME."""
+    named = session.posargs and not session.posargs[0].startswith("-")
+    name, *arguments = session.posargs if named else ["side_by_side", *session.posargs]
+    # The test tools would only slow the imports that are being timed.
+    install(session, "dev" if name == "interval_coverage" else "harness")
+    session.run("python", f"benchmarks/{name}.py", *arguments)
 
 
 @nox.session

@@ -35,7 +35,7 @@ def transcript(speakers: tuple[str, ...], session: Session) -> str:
 
 
 def transcript_parts(session: Session, limit: int) -> Iterator[str]:
-    """A session in pieces of at most `limit` characters, each under its header. Lines stay whole if they fit."""
+    """Pieces of at most `limit` characters, each under the header. Lines stay whole if they fit."""
     part = header = session_header(session)
     room = limit - len(header) - 1
     lines = (line for turn in session.turns for line in turn_lines(turn))
