@@ -1,7 +1,13 @@
-// Loaded before OpenClaw, so that its prompts name neither this machine nor the day of the run.
+// Loaded before OpenClaw.
+import { execFileSync } from "node:child_process";
 import { syncBuiltinESMExports } from "node:module";
 import os from "node:os";
 
+// With no saved index of its plugins, it reads some 90 manifests several times in every turn.
+const [node, openclaw, command] = process.argv;
+if (command === "gateway") execFileSync(node, [openclaw, "plugins", "registry", "--refresh"], { stdio: "inherit" });
+
+// So that its prompts name neither this machine nor the day of the run.
 os.hostname = () => "memrepro";
 os.release = () => "generic";
 syncBuiltinESMExports();

@@ -6,7 +6,6 @@ import re
 from embedded.chat import Chat, Message, call_tool, say
 from embedded.reading import TURN, question_in
 
-SEARCH_TOOLS = ("memory_recall", "memory_search")  # OpenViking's; OpenClaw's own and mem0's
 SESSION_NAME = re.compile(r"session_\d+")
 # Not the first header, most of which the mem0 plugin removes as if it were a session's id.
 SESSION_DATE = re.compile(r"\[Session date: (\S+)")
@@ -21,10 +20,20 @@ def reply(chat: Chat) -> Message | None:
     if "inside OpenClaw" not in opening or chat.texts("tool"):
         return None
     if question := question_in(text):
-        return next((call_tool(tool, query=question) for tool in SEARCH_TOOLS if tool in chat.tools), None)
+        return _search(chat, question)
     if "write" in chat.tools and (name := SESSION_NAME.search(text)):
         return call_tool("write", path=f"memory/{name[0]}.md", content="\n".join(_dated_lines(text)))
     return None
+
+
+def _search(chat: Chat, question: str) -> Message | None:
+    if "memory_recall" in chat.tools:
+        return call_tool("memory_recall", query=question)
+    if "memory_search" not in chat.tools:
+        return None
+    # The keyless embedder seldom reaches the threshold of OpenClaw's own search. mem0's has no such argument.
+    threshold = {} if "memory_add" in chat.tools else {"minScore": 0}
+    return call_tool("memory_search", query=question, **threshold)
 
 
 def _dated_lines(transcript: str) -> list[str]:
