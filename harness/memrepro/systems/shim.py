@@ -62,7 +62,9 @@ class ShimAgent:
         outcome = await self._converse(
             [prompts.about(question)], prompts.render("instructions"), scratch=not kept
         )
-        self._untouched = kept or all(tool in self.harmless_tools for tool in outcome.tools)
+        # The program's own logs of a question stay on disk, where only the stock tools can read them.
+        erased = not self._setting.arm.stock_tools and set(outcome.tools).issubset(self.harmless_tools)
+        self._untouched = kept or erased
         return Answer(outcome.reply, warnings=["tool-error"] * bool(outcome.failed_tools))
 
     async def forget_question(self) -> bool:
