@@ -34,9 +34,7 @@ def main() -> int:
                 [*run, "--out", out, "--until=answer", f"--set=copies={copies}"], folder
             ).wall
             rows[copies] = [row.model_dump(exclude={"seconds"}) for row in load_run(out).rows]
-            print(
-                f"{copies}: {len(rows[copies])} questions in {seconds[copies]:.0f} s, starting the services included"
-            )
+            print(f"{copies}: {len(rows[copies])} questions in {seconds[copies]:.0f} s, start-up included")
     gain = seconds[1] / seconds[4]
     return verdict({f"{gain:.2f} times as fast (at least 3)": gain >= 3, "the same rows": rows[1] == rows[4]})
 

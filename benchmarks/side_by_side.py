@@ -52,9 +52,7 @@ def main() -> int:
     peak = {name: median(each.megabytes for each in runs) for name, runs in costs.items()}
     print(f"{2 * len(prompts):,} calls, {IN_FLIGHT} in flight, start-up included; medians of {flags.rounds}")
     for name, each in cpu.items():
-        print(
-            f"{name:12}{median(each):6.2f} CPU ms a call ({min(each):.2f}-{max(each):.2f}){peak[name]:6.0f} MB"
-        )
+        print(f"{name:12}{median(each):6.2f} ms a call ({min(each):.2f}-{max(each):.2f}){peak[name]:6.0f} MB")
     cpu_share, memory_share = (
         median(cpu["memrepro"]) / median(cpu["Inspect AI"]),
         peak["memrepro"] / peak["Inspect AI"],

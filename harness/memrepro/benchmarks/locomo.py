@@ -6,15 +6,17 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.fields import Field
 from memrepro.benchmarks.locomo_annotations import annotate, annotations_of
+from memrepro.benchmarks.records import is_streamed, records
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, Gold, History, Item, Question, Session, Turn
 from memrepro.core.download import Pinned
 from memrepro.core.errors import InputError
@@ -51,6 +53,7 @@ RELEASE_CASES = {
 _RELEASE_ANNOTATIONS = "9ba6f2d0a79c5dc9869ea227145575aa"
 _SAMPLE_CONTENT = "a9734d0c4210014a4fbefcf75205dc11fc28bfcd38300fe753828219bd84c78c"
 
+DOC = "docs/locomo.md"
 _TIME_FORMATS = ("%I:%M %p on %d %B, %Y", "%I:%M %p on %d %b, %Y", "%I:%M %p on %d %B %Y", "%d %B, %Y")
 _SESSION_KEY = re.compile(r"session_([0-9]{1,9})")
 _TURN_ID = re.compile(r"D:?([0-9]{1,9}):([0-9]{1,9})")
@@ -61,25 +64,29 @@ class Options(Record):
 
 
 def load(path: Path, options: Options | None = None) -> Dataset:
-    found = entries(path)
-    cases = [_case(entry, options or Options()) for entry in found]
+    notes: dict[str, Any] = {}
+    cases, content, generated = [], {}, True
+    for entry, again in _stored(path):
+        case = _case(entry, options := options or Options())
+        content[case.id] = _fingerprint(case)
+        notes |= {case.id: found} if (found := annotations_of(case.history)) else {}
+        generated &= entry["labels"].value == "model-labelled"
+        cases.append(replace(case, source=partial(_reread, again, options)) if again else case)
     if not cases:
         raise _top(None, path).error("holds no conversations")
     if repeated := [name for name, count in Counter(case.id for case in cases).items() if count > 1]:
         raise InputError(
             f"{repeated[0]!r} is used twice", file=path, place="sample_id", remedy="Give each its own id."
         )
-    info = _identify(cases, path)
-    if not info.canonical and all(entry["labels"].value == "model-labelled" for entry in found):
+    info = _identify(content, digest(notes), path)
+    if not info.canonical and generated:
         info = info.model_copy(update={"label": "model-labelled data in LoCoMo's format"})
     if info.canonical:
         cases.sort(key=lambda case: list(RELEASE_CASES).index(case.id))
     return Dataset(info, tuple(cases))
 
 
-def _identify(cases: list[Case], path: Path) -> DatasetInfo:
-    content = {case.id: _fingerprint(case) for case in cases}
-    notes = digest({case.id: found for case in cases if (found := annotations_of(case.history))})
+def _identify(content: dict[str, str], notes: str, path: Path) -> DatasetInfo:
     if content == RELEASE_CASES and notes[:32] in (_RELEASE_ANNOTATIONS, digest({})[:32]):
         return RELEASE_INFO
     if digest(content) == _SAMPLE_CONTENT:
@@ -120,7 +127,19 @@ def _fingerprint(case: Case) -> str:
 
 
 def _top(value: Any, file: Path | str) -> Field:
-    return Field(value, file, doc="docs/locomo.md")
+    return Field(value, file, doc=DOC)
+
+
+def _stored(path: Path) -> Iterator[tuple[Field, Callable[[], Field] | None]]:
+    """Each conversation and, in a file too large to keep, the way to read it again."""
+    if is_streamed(path):
+        yield from records(path, DOC)
+    else:
+        yield from ((entry, None) for entry in entries(path))
+
+
+def _reread(again: Callable[[], Field], options: Options) -> History:
+    return _case(again(), options).history
 
 
 def entries(path: Path) -> list[Field]:

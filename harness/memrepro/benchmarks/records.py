@@ -16,8 +16,8 @@ from memrepro.benchmarks.fields import Field
 from memrepro.core.errors import InputError
 from memrepro.core.textfiles import decode, parse_json, read_bytes
 
-HELD_BYTES = 32 << 20  # a smaller file is read whole, which lets it be in any encoding
-PIECE_BYTES = 4 << 20
+HELD_BYTES = 8 << 20
+PIECE_BYTES = 1 << 20
 MAX_RECORD_BYTES = 1 << 30
 _DECODER = json.JSONDecoder(strict=False)
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -37,7 +37,7 @@ def records(path: Path, doc: str, columns: tuple[str, ...] = ()) -> Iterator[Sto
         for index, row in enumerate(_parquet_rows(path, columns)):
             again = partial(_parquet_row, path, index, doc, columns)
             yield Stored(Field(row, path, f"[{index}]", doc=doc), again)
-    elif path.stat().st_size <= HELD_BYTES or start.startswith(b"\x1f\x8b"):
+    elif not is_streamed(path):
         held = io.BytesIO(decode(read_bytes(path), path).encode())
         for index, (_, raw) in enumerate(_Scanner(held, path).values()):
             again = partial(_parse, raw, path, f"[{index}]", doc)
@@ -48,6 +48,13 @@ def records(path: Path, doc: str, columns: tuple[str, ...] = ()) -> Iterator[Sto
                 span = _Span(offset, len(raw), zlib.crc32(raw))
                 again = partial(_reread, span, path, f"[{index}]", doc)
                 yield Stored(_parse(raw, path, f"[{index}]", doc), again)
+
+
+def is_streamed(path: Path) -> bool:
+    """Whether it is large, and plain JSON in UTF-8. Any other file is read whole."""
+    with _opened(path) as file:
+        start = file.read(4).removeprefix(codecs.BOM_UTF8)
+    return path.stat().st_size > HELD_BYTES and start[:1] in b"[{ \t\r\n" and b"\0" not in start
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The `memrepro` command. Each subcommand imports what is heavy only when it runs."""
 
+import gc
+import os
 import sys
 from pathlib import Path
 
@@ -54,6 +56,9 @@ app.command()(upkeep.clean)
 
 
 def main() -> None:
+    # Little here makes cycles, and no array is large enough to repay threads that spin while they wait.
+    gc.set_threshold(50_000, 20, 20)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="memrepro")
     except MemreproError as error:
@@ -62,3 +67,5 @@ def main() -> None:
     except OSError as error:  # a full disk, say
         err.print(printable(f"error: {error}\nMend that, and run the same command again."), style="red")
         sys.exit(1)
+    finally:
+        gc.freeze()  # or the interpreter walks every object on its way out

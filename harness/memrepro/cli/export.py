@@ -34,7 +34,7 @@ def export(
     from memrepro.evidence.export import export as write_export
     from memrepro.evidence.load import find_dataset
     from memrepro.evidence.rejudged import rejudged_file
-    from memrepro.run.result import is_run, load_run, load_tape
+    from memrepro.run.result import is_run, load_run, read_tape
 
     if not is_run(run) or rejudged_file(run):
         raise InputError("not a run's folder", file=run, remedy="Name the folder that `memrepro run` wrote.")
@@ -46,7 +46,7 @@ def export(
     seal = write_export(
         result,
         to,
-        tape=load_tape(run) if tape else None,
+        tape=read_tape(run) if tape else None,
         judge_replies=judge_replies,
         calibration=calibration,
         public=Public(find_dataset(result, run, data), allow or ()),

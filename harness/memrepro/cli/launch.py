@@ -28,7 +28,7 @@ RUNTIME_NOTES = {
 
 def launch(job: Job, runtime_name: str, *, yes: bool, tape: Tape | None = None) -> RunStopped | None:
     if runtime_name == "auto":
-        runtime_name = runtime_to_resume(job) or "auto"
+        runtime_name = (runtime_to_resume(job) or "auto") if job.services() else "process"
     runtime = interruptible(choose_runtime(runtime_name))
     missing = interruptible(find_missing(job, runtime, models=tape is None))
     describe(job, RUNTIME_NOTES[runtime.name], _downloads(missing), spends=job.profile.paid and tape is None)

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from memrepro.core.record import Record, Sha256, optional
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Turn:
     id: str
     speaker: str
@@ -55,7 +55,7 @@ class Hit:
     header: str = ""  # a line that goes above it; by default its date
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Gold:
     answer: str
     category: str  # its true name, such as "multi-hop"
@@ -66,7 +66,7 @@ class Gold:
     details: Mapping[str, str] = field(default_factory=dict)  # other values for a judge's prompt or a metric
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Item:
     id: str  # unique in its dataset, such as "conv-26:12"
     question: Question

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,18 @@ class Record(BaseModel):
     """Frozen and closed: an unknown key is an error, which is what makes an export an allow-list."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+
+class Numerous(Record):
+    """There is one for each question, so all share one set of field names, which halves their size."""
+
+    def model_post_init(self, _: Any) -> None:
+        object.__setattr__(self, "__pydantic_fields_set__", _field_names(type(self)))
+
+
+@cache
+def _field_names(kind: type[Record]) -> set[str]:
+    return set(kind.model_fields)
 
 
 class NoOptions(Record):

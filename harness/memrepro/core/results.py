@@ -8,7 +8,7 @@ from pydantic import Field
 from memrepro.core.dataset import DatasetInfo
 from memrepro.core.models import ModelSpec, Role, Stage, Usage
 from memrepro.core.plan import Plan
-from memrepro.core.record import Fraction, Name, Record, Sha256, optional
+from memrepro.core.record import Fraction, Name, Numerous, Record, Sha256, optional
 
 Status = Literal["complete", "incomplete", "invalid"]
 Verdict = Literal["CORRECT", "WRONG"]
@@ -16,7 +16,7 @@ Verdict = Literal["CORRECT", "WRONG"]
 Failure = Literal["not-run", "invalid-case", "model-error", "error-as-answer"]
 
 
-class EvidenceHits(Record):
+class EvidenceHits(Numerous):
     """Counts of a question's gold evidence turns."""
 
     total: int = Field(gt=0)
@@ -25,7 +25,7 @@ class EvidenceHits(Record):
     ranks: list[int] | None = None  # of those that a ranking memory returned, from 1
 
 
-class Row(Record):
+class Row(Numerous):
     arm: str
     case: str
     question: str  # the item's id, never its text

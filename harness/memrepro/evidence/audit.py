@@ -12,7 +12,7 @@ from memrepro.evidence.calibration import Calibration
 from memrepro.evidence.claimed import Percentage, check_ceiling, check_claim
 from memrepro.evidence.consistency import check_against_dataset, check_against_plan, row_name
 from memrepro.evidence.load import export_folder, find_dataset, is_foreign, load_foreign, load_result
-from memrepro.evidence.privacy import Scanner, public_text
+from memrepro.evidence.privacy import PublicText, Scanner
 from memrepro.evidence.rejudged import Rejudged, rejudged_file, shortcomings, verify_rejudged
 from memrepro.evidence.verify import verify
 from memrepro.scoring.errata import Errata, cached_errata, errata_apply
@@ -108,7 +108,7 @@ def _suspect_answers(result: Result, dataset: Dataset | None) -> Iterator[Findin
     if errors := [name for name, answer in answers if looks_like_error(answer)]:
         message = f"answers read like error messages: {some(errors)}"
         yield Finding(code="error-as-answer", severity="warning", message=message)
-    scanner = Scanner(public=public_text(dataset))
+    scanner = Scanner(public=PublicText(dataset))
     if leaks := [f"{name} ({leak.kind})" for name, answer in answers for leak in scanner.scan(answer)]:
         message = f"answers hold what looks private: {some(leaks)}"
         yield Finding(code="private-data", severity="warning", message=message)

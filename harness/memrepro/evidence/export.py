@@ -1,7 +1,8 @@
 """Writing a complete run as a folder from which a stranger can recompute every score."""
 
+import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,7 @@ from memrepro.evidence.submission import submissions
 from memrepro.scoring.summary import summarise
 from memrepro.scoring.wording import some
 
-Documents = dict[str, list[dict[str, Any]]]  # file name -> the JSON objects in it
+Documents = dict[str, Iterable[dict[str, Any]]]  # file name -> the JSON objects in it
 _SCHEMA_OF = {layout.MANIFEST: "manifest", layout.ROWS: "row", layout.TAPE: "tape-entry"}
 
 
@@ -37,7 +38,7 @@ def export(
     result: Result,
     to: Path,
     *,
-    tape: Sequence[TapeEntry] | None = None,
+    tape: Iterable[TapeEntry] | None = None,
     judge_replies: bool = False,
     calibration: Path | None = None,
     public: Public = NOTHING_PUBLIC,
@@ -46,13 +47,15 @@ def export(
     provenance = _require_complete(result)
     _require_vacant(to)
     documents = _documents(result, provenance, tape, judge_replies, calibration)
-    if problems := list(_problems(documents, privacy.public_text(public.dataset, public.allow))):
+    problems: list[str] = []
+    harmless = privacy.PublicText(public.dataset, public.allow)
+    files = {name: _encode(name, objects, harmless, problems) for name, objects in documents.items()}
+    if problems:
         raise MemreproError(
             f"nothing was exported: {some(problems, 5)}",
             remedy="If that text is public, name it with --allow TEXT"
             + ("." if public.dataset else ", or give the dataset that contains it with --data."),
         )
-    files = {name: _encode(name, objects) for name, objects in documents.items()}
     _write(to, layout.sealed(files))
     return layout.compute_seal(files)
 
@@ -90,7 +93,7 @@ def _require_vacant(to: Path) -> None:
 def _documents(
     result: Result,
     provenance: Provenance,
-    tape: Sequence[TapeEntry] | None,
+    tape: Iterable[TapeEntry] | None,
     judge_replies: bool,
     calibration: Path | None,
 ) -> Documents:
@@ -109,33 +112,32 @@ def _documents(
         calibration=read_calibration(calibration, provenance.plan) if calibration else None,
     )
     withheld = None if judge_replies else {"judge_reply"}
-    documents = {
+    documents: Documents = {
         layout.MANIFEST: [manifest.model_dump(mode="json", exclude=None if calibration else {"calibration"})],
-        layout.ROWS: [row.model_dump(mode="json", exclude=withheld) for row in result.rows],
+        layout.ROWS: (row.model_dump(mode="json", exclude=withheld) for row in result.rows),
     }
     if tape is not None:
-        documents[layout.TAPE] = [entry.model_dump(mode="json") for entry in tape]
+        documents[layout.TAPE] = (entry.model_dump(mode="json") for entry in tape)
     return documents
 
 
-def _problems(documents: Documents, public: str) -> Iterator[str]:
-    rules = privacy.local_rules() + privacy.PATTERNS
-    for name, objects in documents.items():
-        is_manifest = name == layout.MANIFEST
-        scanner = privacy.Scanner((*rules, privacy.ABSOLUTE_PATH) if is_manifest else rules, public)
-        for line, value in enumerate(objects, 1):
-            where = name if is_manifest else f"{name} line {line} ({value['arm']}/{_subject(value)})"
-            yield from (f"{where}: {leak.place} holds {leak.kind}" for leak in scanner.scan(value))
-            yield from (f"{where}: {text}" for text in layout.schema_violations(_SCHEMA_OF[name], value))
+def _encode(
+    name: str, objects: Iterable[dict[str, Any]], public: privacy.PublicText, problems: list[str]
+) -> bytes:
+    """The file's content. What must not be exported is added to `problems`."""
+    is_manifest, rules = name == layout.MANIFEST, privacy.local_rules() + privacy.PATTERNS
+    scanner = privacy.Scanner((*rules, privacy.ABSOLUTE_PATH) if is_manifest else rules, public)
+    content = io.BytesIO()
+    for line, value in enumerate(objects, 1):
+        where = name if is_manifest else f"{name} line {line} ({value['arm']}/{_subject(value)})"
+        problems += (f"{where}: {leak.place} holds {leak.kind}" for leak in scanner.scan(value))
+        problems += (f"{where}: {text}" for text in layout.schema_violations(_SCHEMA_OF[name], value))
+        content.write(json.dumps(value, indent=2 if is_manifest else None, allow_nan=False).encode() + b"\n")
+    return content.getvalue()
 
 
 def _subject(value: dict[str, Any]) -> str:
     return str(value["question"] or value["case"])
-
-
-def _encode(name: str, objects: list[dict[str, Any]]) -> bytes:
-    indent = 2 if name == layout.MANIFEST else None
-    return "".join(json.dumps(value, indent=indent, allow_nan=False) + "\n" for value in objects).encode()
 
 
 def _write(to: Path, files: layout.Files) -> None:

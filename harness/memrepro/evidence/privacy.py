@@ -4,13 +4,13 @@ import getpass
 import os
 import re
 import socket
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from memrepro.core.dataset import Dataset
+from memrepro.core.dataset import Case, Dataset
 
 Rule = tuple[str, re.Pattern[str]]
 
@@ -74,7 +74,7 @@ class Leak:
 @dataclass(frozen=True)
 class Scanner:
     rules: tuple[Rule, ...] = PATTERNS
-    public: str = ""  # a match that occurs in this text is no secret
+    public: Container[str] = ""  # a match that occurs in this text is no secret
 
     def scan(self, value: Any, place: str = "") -> Iterator[Leak]:
         """Search every string of a JSON value, the keys of its objects included."""
@@ -150,10 +150,34 @@ def _may_be_a_word(name: str) -> bool:
     return len(name) < (6 if name.isalpha() else 4) or name.isdigit() or bool(_ROLE_NAMES.fullmatch(name))
 
 
-def public_text(dataset: Dataset | None, allowed: Iterable[str] = ()) -> str:
-    parts = list(allowed)
-    for case in dataset.cases if dataset else ():
-        parts += case.history.speakers
-        parts += [text for turn in case.history.turns for text in (turn.text, turn.caption, turn.image_query)]
-        parts += [text for item in case.items for text in (item.question.text, item.gold.answer)]
-    return "\n".join(parts)
+class PublicText:
+    """A dataset's text, which is read only when something looks private, and a case at a time."""
+
+    def __init__(self, dataset: Dataset | None, allowed: Iterable[str] = ()) -> None:
+        self._cases = dataset.cases if dataset else ()
+        self._allowed = "\n".join(allowed)
+        self._known: dict[object, bool] = {}
+        self._last = ""  # the case that held the last match, since rows come case by case
+
+    def __contains__(self, text: object) -> bool:
+        if text not in self._known:
+            self._known[text] = str(text) in self._allowed or str(text) in self._last or self._find(str(text))
+        return self._known[text]
+
+    def _find(self, text: str) -> bool:
+        for case in self._cases:
+            if text in (whole := _text_of(case)):
+                self._last = whole
+                return True
+        return False
+
+
+def public_text(dataset: Dataset | None) -> str:
+    return "\n".join(map(_text_of, dataset.cases if dataset else ()))
+
+
+def _text_of(case: Case) -> str:
+    history = case.history
+    said = (text for turn in history.turns for text in (turn.text, turn.caption, turn.image_query))
+    asked = (text for item in case.items for text in (item.question.text, item.gold.answer))
+    return "\n".join([*history.speakers, *said, *asked])

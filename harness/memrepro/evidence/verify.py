@@ -1,8 +1,10 @@
 """Reading an export, and finding out whether it is what was written."""
 
+import io
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,9 +25,13 @@ _KNOWN = (layout.MANIFEST, layout.ROWS, layout.TAPE, layout.CHECKSUMS)
 @dataclass(frozen=True)
 class Export:
     result: Result
-    tape: list[TapeEntry] | None
+    tape_file: Path | None
     seal: str
     calibration: Calibration | None = None
+
+    @cached_property
+    def tape(self) -> list[TapeEntry] | None:
+        return list(_records(TapeEntry, self.tape_file.read_bytes(), layout.TAPE)) if self.tape_file else None
 
 
 class _Unreadable(Exception):
@@ -53,7 +59,7 @@ def verify(folder: Path) -> tuple[Export | None, list[Finding]]:
     damage += [f"{name!r} is not part of the export" for name in strangers]
     findings = [error("tampered", fault) for fault in damage]
     try:
-        manifest, export = _parse(files)
+        manifest, export = _parse(files, folder)
     except _Unreadable as fault:
         return None, [*findings, error("tampered", str(fault))]
     if manifest.seal != layout.compute_seal(files):
@@ -108,7 +114,7 @@ def _refuse_later_version(folder: Path, manifest: bytes) -> None:
         )
 
 
-def _parse(files: layout.Files) -> tuple[layout.Manifest, Export]:
+def _parse(files: layout.Files, folder: Path) -> tuple[layout.Manifest, Export]:
     if layout.MANIFEST not in files or layout.ROWS not in files:
         raise _Unreadable("no score can be recomputed")
     manifest = _record(layout.Manifest, files[layout.MANIFEST], layout.MANIFEST)
@@ -122,17 +128,19 @@ def _parse(files: layout.Files) -> tuple[layout.Manifest, Export]:
         status=manifest.status,
         setup=manifest.setup,
         arms=manifest.arms,
-        rows=_records(Row, files, layout.ROWS),
+        rows=list(_records(Row, files[layout.ROWS], layout.ROWS)),
         provenance=manifest.provenance,
     )
-    tape = _records(TapeEntry, files, layout.TAPE) if manifest.tape else None
+    for _ in _records(TapeEntry, files.get(layout.TAPE, b""), layout.TAPE):
+        pass  # checked, and not kept: only a replay needs it
+    tape = folder / layout.TAPE if manifest.tape else None
     return manifest, Export(result, tape, manifest.seal, manifest.calibration)
 
 
-def _records(model: type[Stored], files: layout.Files, name: str) -> list[Stored]:
+def _records(model: type[Stored], content: bytes, name: str) -> Iterator[Stored]:
     # The records are the source of the schemas, and check a row far sooner than jsonschema does.
-    lines = enumerate(files[name].splitlines(), 1)
-    return [_record(model, line, f"{name} line {number}") for number, line in lines]
+    lines = enumerate(io.BytesIO(content), 1)
+    return (_record(model, line, f"{name} line {number}") for number, line in lines)
 
 
 def _record(model: type[Stored], content: bytes, place: str) -> Stored:

@@ -1,6 +1,7 @@
 """One role's model, and how to reach it."""
 
 import os
+from functools import cache
 from ipaddress import ip_address
 from typing import Literal
 from urllib.parse import urlsplit
@@ -64,12 +65,17 @@ class Endpoint(Access):
 
     @property
     def local(self) -> bool:
-        host = urlsplit(self.base_url or "").hostname or ""
-        try:
-            return self.embedded or host == "localhost" or ip_address(host).is_loopback
-        except ValueError:
-            return False
+        return self.embedded or _is_loopback(self.base_url or "")
 
     @property
     def key(self) -> str:
         return os.environ.get(self.key_variable, "").strip() if self.key_variable else ""
+
+
+@cache
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False

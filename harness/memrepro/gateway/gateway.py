@@ -14,7 +14,6 @@ from memrepro.gateway.live import Live
 from memrepro.gateway.pacing import Halt
 from memrepro.gateway.prices import price_of
 from memrepro.gateway.request import Answer, Request, Trace
-from memrepro.gateway.server import Server
 from memrepro.gateway.tape import Replay, Tape
 
 __all__ = ["Caps", "Channel", "Gateway", "Trace", "price_of"]
@@ -24,7 +23,7 @@ FINISH_WARNINGS = {"length": "length-stop", "content_filter": "content-filter"}
 
 
 class Gateway:
-    port: int
+    port = 0
 
     def __init__(
         self,
@@ -36,13 +35,18 @@ class Gateway:
         spent: Iterable[Call] = (),
         budget: Budget | None = None,
         tape: Tape | None = None,
+        serve: bool = True,
     ) -> None:
         """`spent` is a resumed run's calls, unless a `budget` is given. A `tape` replaces providers."""
         self._halt = Halt()
         self._closed = False
         self._channels: dict[str, Channel] = {}
         self._in_flight: set[asyncio.Task[Answer]] = set()
-        self._server = Server(endpoints, self._channels)
+        self._server = None
+        if serve:  # the harness' own calls need no HTTP side
+            from memrepro.gateway.server import Server
+
+            self._server = Server(endpoints, self._channels)
         self._source: Live | Replay = (
             Replay(tape, endpoints, record)
             if tape
@@ -50,7 +54,8 @@ class Gateway:
         )
 
     async def __aenter__(self) -> Self:
-        self.port = await self._server.start()
+        if self._server:
+            self.port = await self._server.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -59,7 +64,8 @@ class Gateway:
         for task in self._in_flight:
             task.cancel()
         await self._drained()
-        await self._server.close()
+        if self._server:
+            await self._server.close()
         await self._source.close()
 
     @property

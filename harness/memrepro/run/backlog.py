@@ -53,12 +53,10 @@ class Backlog:
         self.graded: dict[str, set[str]] = {}
         self._invalid: dict[str, set[str]] = {}
         for arm, each in hashes.items():
-            self.answers[arm] = {
-                key: entry.answer for key, entry in ledger.latest(Answered, each.answer).items()
-            }
-            verdicts, validity = ledger.latest(Judged, each.judge), ledger.latest(Validity, each.answer)
-            self.graded[arm] = {key for key, entry in verdicts.items() if entry.score is not None}
-            self._invalid[arm] = {case for case, entry in validity.items() if entry.problem}
+            self.answers[arm] = {key: entry.answer for key, entry in ledger.each(Answered, each.answer)}
+            verdicts, validity = ledger.each(Judged, each.judge), ledger.each(Validity, each.answer)
+            self.graded[arm] = {key for key, entry in verdicts if entry.score is not None}
+            self._invalid[arm] = {case for case, entry in validity if entry.problem}
 
     def unanswered(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
         """Those that failed before come last, so that one that always fails cannot block the rest."""

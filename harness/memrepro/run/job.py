@@ -71,6 +71,11 @@ class Job:
         """Whether a hosted memory will charge for it, which no cap covers."""
         return any(needs_of(arm).billed for arm in self.plan.arms.values())
 
+    @property
+    def has_callers(self) -> bool:
+        """Whether anything but the harness calls the gateway."""
+        return any(needs.services or needs.package for needs in map(needs_of, self.plan.arms.values()))
+
     def services(self, arm: ArmSpec | None = None) -> list[Service]:
         """Those of one arm, or of all."""
         arms = [arm] if arm else self.plan.arms.values()

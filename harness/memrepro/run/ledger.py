@@ -1,9 +1,10 @@
 """The append-only record of a run. Whatever is in it is never paid for again."""
 
+import asyncio
 import secrets
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,10 +23,10 @@ FILE_NAME = "ledger.sqlite"
 VERSION = 1
 _TABLES = """
 CREATE TABLE entries (seq INTEGER PRIMARY KEY, kind TEXT, hash TEXT, subject TEXT, body TEXT);
-CREATE INDEX entries_by_hash ON entries (kind, hash, subject);
 CREATE TABLE calls (seq INTEGER PRIMARY KEY, id TEXT, body TEXT);
 """
 _ADD_ENTRY = "INSERT INTO entries (kind, hash, subject, body) VALUES (?, ?, ?, ?)"
+_ADD_CALL = "INSERT INTO calls (id, body) VALUES (?, ?)"
 _GUARDS = "".join(
     f"CREATE TRIGGER no_{change}_{table} BEFORE {change} ON {table} "
     "BEGIN SELECT RAISE(ABORT, 'append only'); END;"
@@ -37,15 +38,20 @@ _GUARDS = "".join(
 class Ledger:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+        self._failure: sqlite3.Error | None = None
 
     def add(self, entry: Entry, settings_hash: str = "", subject: str = "") -> None:
         row = (entry.kind, settings_hash, subject, entry.model_dump_json())
-        self._database.execute(_ADD_ENTRY, row)
+        self._append(_ADD_ENTRY, row)
 
     def latest(self, kind: type[Kind], settings_hash: str = "") -> dict[str, Kind]:
-        query = "SELECT subject, body FROM entries WHERE kind = ? AND hash = ? ORDER BY seq"
-        bodies = dict(self._database.execute(query, (kind.kind, settings_hash)))
-        return {subject: _parse(kind, body) for subject, body in bodies.items()}
+        return dict(self.each(kind, settings_hash))
+
+    def each(self, kind: type[Kind], settings_hash: str) -> Iterator[tuple[str, Kind]]:
+        """The latest entry for each subject."""
+        query = "SELECT subject, body, max(seq) FROM entries WHERE kind = ? AND hash = ? GROUP BY subject"
+        rows = self._database.execute(query, (kind.kind, settings_hash))
+        return ((subject, _parse(kind, body)) for subject, body, _ in rows)
 
     def find(self, kind: type[Kind], settings_hash: str, subject: str) -> Kind | None:
         query = "SELECT body FROM entries WHERE kind = ? AND hash = ? AND subject = ? ORDER BY seq DESC"
@@ -57,7 +63,7 @@ class Ledger:
         offset, run = self.calls_so_far(), self._database
         run.execute("BEGIN")
         run.executemany(
-            "INSERT INTO calls (id, body) VALUES (?, ?)",
+            _ADD_CALL,
             other._database.execute("SELECT id, body FROM calls ORDER BY seq"),
         )
         query = "SELECT kind, hash, subject, body FROM entries WHERE kind != ? ORDER BY seq"
@@ -74,9 +80,28 @@ class Ledger:
         return int(self._database.execute("SELECT max(seq) FROM calls").fetchone()[0] or 0)
 
     def add_call(self, call: Call) -> None:
-        self._database.execute(
-            "INSERT INTO calls (id, body) VALUES (?, ?)", (call.id, call.model_dump_json())
-        )
+        self._append(_ADD_CALL, (call.id, call.model_dump_json(exclude_defaults=True)))
+        if call.status == "sent":  # it must be on record before it leaves
+            self.commit()
+
+    def commit(self) -> None:
+        if self._failure:
+            raise self._failure
+        self._database.commit()
+
+    def _commit_later(self) -> None:
+        try:
+            self.commit()
+        except sqlite3.Error as error:  # the loop would only log it, so the next commit raises it
+            self._failure = error
+
+    def _append(self, statement: str, row: tuple[str, ...]) -> None:
+        """Committed before the event loop next waits, so that a burst of records costs one write."""
+        if not self._database.in_transaction:
+            with suppress(RuntimeError):  # with no loop running, each statement commits itself
+                asyncio.get_running_loop().call_soon(self._commit_later)
+                self._database.execute("BEGIN")
+        self._database.execute(statement, row)
 
     def calls(self, *, replies: bool = False, span: tuple[int, int] = (0, 2**62)) -> Iterator[Call]:
         body = "body" if replies else "json_remove(body, '$.reply')"
@@ -120,7 +145,11 @@ def open_ledger(folder: Path, *, write: bool = False) -> Iterator[Ledger]:
                 _claim(folder, exits)
             database = exits.enter_context(closing(sqlite3.connect(path, isolation_level=None)))
             _check_format(database, path, write)
-            yield Ledger(database)
+            ledger = Ledger(database)
+            try:
+                yield ledger
+            finally:
+                ledger.commit()
         except _Unreadable as error:
             remedy = (
                 "If a later memrepro wrote it, upgrade. Otherwise restore the file, or choose another --out."
@@ -156,5 +185,6 @@ def _check_format(database: sqlite3.Connection, path: Path, write: bool) -> None
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
         if version == 0:
             database.executescript(f"BEGIN; {_TABLES} {_GUARDS} PRAGMA user_version = {VERSION}; COMMIT;")
+        database.execute("CREATE INDEX IF NOT EXISTS entries_by_subject ON entries (kind, hash, subject)")
     elif version == 0:  # its run was killed while making it, so it reads as empty
         database.executescript(_TABLES.replace("CREATE TABLE", "CREATE TEMP TABLE"))

@@ -42,7 +42,7 @@ def pins_of(settings: Settings, arms: Mapping[str, ArmSpec]) -> dict[str, Pin]:
 
 def local_pins(plan: Plan, plugins: Mapping[str, Path]) -> dict[str, Pin]:
     """What this machine has of all that a plan made elsewhere runs on."""
-    pins = {}
+    pins: dict[str, Pin] = {}
     for arm in plan.arms.values():
         needs = needs_of(arm)
         pins |= {name: Service.load(name, plan.pins[name].version).pin() for name in needs.services}

@@ -1,10 +1,12 @@
 """Which code made a result."""
 
 import subprocess
+from functools import cache
 
 from memrepro.core.paths import BUNDLE
 
 
+@cache
 def commit_and_dirty() -> tuple[str | None, bool | None]:
     """Null for both unless memrepro runs from its own git checkout."""
     if not (BUNDLE / ".git").exists():

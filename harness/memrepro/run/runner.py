@@ -63,7 +63,12 @@ async def open_gateway(
             url = await exits.enter_async_context(embedded.serving(job.plan.models, job.folder.resolve()))
             job = replace(job, profile=job.profile.with_embedded_at(url))
         gateway = Gateway(
-            job.endpoints, record=ledger.add_call, concurrency=job.concurrency, budget=budget, tape=tape
+            job.endpoints,
+            record=ledger.add_call,
+            concurrency=job.concurrency,
+            budget=budget,
+            tape=tape,
+            serve=job.has_callers,
         )
         yield await exits.enter_async_context(gateway)
 

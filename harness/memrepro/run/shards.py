@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from memrepro.core.errors import InputError
+from memrepro.core.results import Image
 from memrepro.run.entries import Shard, Started
 from memrepro.run.hashes import differences
 from memrepro.run.job import Job
@@ -65,7 +66,8 @@ def merge(runs: Sequence[Path], to: Path) -> list[int]:
 def _whole(runs: Sequence[Path]) -> tuple[Started, list[int]]:
     first, shard = _read(runs[0])
     seen: dict[int, Path] = {}
-    images, dirty = {}, []
+    images: dict[str, Image] = {}
+    dirty = []
     for run in runs:
         started, its = _read(run)
         if unlike := list(differences(_identity(first, shard), _identity(started, its))):

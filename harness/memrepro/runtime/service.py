@@ -7,15 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from jinja2 import Environment, StrictUndefined
-
 from memrepro.core.errors import unknown_name
 from memrepro.core.paths import COMPOSE, LOCKFILES
 from memrepro.core.plan import Pin
 from memrepro.core.record import Record, digest, file_digest
 from memrepro.runtime.installer import PARTS
-
-_templates = Environment(undefined=StrictUndefined, keep_trailing_newline=True)
 
 
 class Recipe(Record):
@@ -73,8 +69,12 @@ class Service:
     def launch(self, *, state: str, programs: str, values: Mapping[str, Any]) -> Launch:
         """The whole environment is made here: nothing of the user's, and so no key, reaches a service."""
 
+        from jinja2 import Environment, StrictUndefined
+
+        templates = Environment(undefined=StrictUndefined, keep_trailing_newline=True)
+
         def render(template: str) -> str:
-            return _templates.from_string(template).render(
+            return templates.from_string(template).render(
                 values, state=state, root=Path(programs).parent.as_posix()
             )
 

@@ -47,8 +47,8 @@ def judge_messages(templates: Templates, question: str, gold: Gold, answer: str)
 def supports_verdict(reply: str, key: str, verdict: Verdict | None) -> bool:
     """Whether some `*label` grader reads the reply so. It is what an audit can check."""
     readings = (label_in(read(reply), key) for read in (outermost_object, fenced_object, unwrapped_object))
-    return verdict == parse_verdict(reply, key) or verdict in (
-        label.strip().upper() for label in readings if label
+    return verdict == parse_verdict(reply, key) or any(
+        verdict == label.strip().upper() for label in readings if label
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -38,6 +39,7 @@ class Passage:
             turn.id if turn else "", session_header(session), text, session.number, time, sources, turn
         )
 
+    @cached_property
     def hit(self) -> Hit:
         return TurnHit(self.text, (self.id,) if self.id else self.sources, self.time, self.header, self.turn)
 
@@ -71,8 +73,8 @@ class Passages:
     async def search(self, question: Question, top_k: int) -> Sequence[Hit]:
         found = self._passages
         if self._ranker and found:
-            found = [found[index] for index in (await best_first(self._ranker, question.text))[:top_k]]
-        return [passage.hit() for passage in found]
+            found = [found[index] for index in await best_first(self._ranker, question.text, top_k)]
+        return [passage.hit for passage in found]
 
     async def forget(self, session: int) -> None:
         self._passages = [passage for passage in self._passages if passage.session != session]

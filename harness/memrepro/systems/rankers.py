@@ -1,5 +1,6 @@
 """The two retrieval baselines: BM25 over stemmed words, and cosine similarity of embeddings."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,12 +14,15 @@ EMBEDDING_BATCH = 64
 # Hosted embedders refuse a text of more than about 8,000 tokens, and a call of more than about 300,000.
 EMBEDDED_CHARS = 16_000
 BATCH_CHARS = 500_000
+_WORD = re.compile(r"\w\w+")
+
+Scores = np.ndarray[Any, Any]
 
 
 class Ranker(Protocol):
     async def index(self, texts: Sequence[str]) -> None: ...
 
-    async def scores(self, query: str) -> list[float]: ...
+    async def scores(self, query: str) -> Scores: ...
 
     def save(self, snapshot: Path) -> None: ...
 
@@ -29,29 +33,25 @@ class Bm25:
     def __init__(self) -> None:
         import bm25s
 
-        self._bm25s = bm25s
         self._index = bm25s.BM25()
+        self._stop_words = frozenset(bm25s.stopwords.STOPWORDS_EN)
 
     async def index(self, texts: Sequence[str]) -> None:
-        self._index.index(self._words(texts), show_progress=False)
+        self._index.index([self._words(text) for text in texts], show_progress=False)
 
-    async def scores(self, query: str) -> list[float]:
-        [words] = self._words([query])
-        return list(self._index.get_scores(words or [""]))
+    async def scores(self, query: str) -> Scores:
+        scores: Scores = self._index.get_scores(self._words(query) or [""])
+        return scores
 
     def save(self, snapshot: Path) -> None:
         self._index.save(snapshot / "bm25", show_progress=False)
 
     def load(self, snapshot: Path) -> None:
-        self._index = self._bm25s.BM25.load(snapshot / "bm25", show_progress=False)
+        self._index = self._index.load(snapshot / "bm25", show_progress=False)
 
-    def _words(self, texts: Sequence[str]) -> Any:
-        return self._bm25s.tokenize(
-            list(texts),
-            stemmer=lambda words: [stem(word) for word in words],
-            return_ids=False,
-            show_progress=False,
-        )
+    def _words(self, text: str) -> list[str]:
+        """As `bm25s.tokenize` gives them, without its set-up for each call."""
+        return [stem(word) for word in _WORD.findall(text.lower()) if word not in self._stop_words]
 
 
 class Dense:
@@ -65,9 +65,9 @@ class Dense:
         )
         self._vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
-    async def scores(self, query: str) -> list[float]:
+    async def scores(self, query: str) -> Scores:
         [vector] = await self._channel.embed([query[:EMBEDDED_CHARS]])
-        return list(self._vectors @ vector)
+        return np.asarray(self._vectors @ vector)
 
     def save(self, snapshot: Path) -> None:
         np.save(snapshot / "vectors.npy", self._vectors)
@@ -86,7 +86,6 @@ def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
     yield batch
 
 
-async def best_first(ranker: Ranker, query: str) -> list[int]:
+async def best_first(ranker: Ranker, query: str, limit: int | None = None) -> list[int]:
     """The places of the indexed texts. Ties keep their order."""
-    scores = await ranker.scores(query)
-    return sorted(range(len(scores)), key=lambda index: -scores[index])
+    return list(np.argsort(-await ranker.scores(query), kind="stable")[:limit].tolist())
