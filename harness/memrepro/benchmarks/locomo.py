@@ -53,7 +53,7 @@ RELEASE_CASES = {
 _RELEASE_ANNOTATIONS = "9ba6f2d0a79c5dc9869ea227145575aa"
 _SAMPLE_CONTENT = "a9734d0c4210014a4fbefcf75205dc11fc28bfcd38300fe753828219bd84c78c"
 
-DOC = "docs/locomo.md"
+DOC = "docs/benchmarks/locomo.md"
 _TIME_FORMATS = ("%I:%M %p on %d %B, %Y", "%I:%M %p on %d %b, %Y", "%I:%M %p on %d %B %Y", "%d %B, %Y")
 _SESSION_KEY = re.compile(r"session_([0-9]{1,9})")
 _TURN_ID = re.compile(r"D:?([0-9]{1,9}):([0-9]{1,9})")
