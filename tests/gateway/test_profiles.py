@@ -20,7 +20,8 @@ def test_built_in_profiles(name):
     profile = resolve_profile(name)
     assert profile.keyless == (name in ("embedded", "rehearsal")) == ("judge" not in profile.endpoints)
     assert profile.paid == (name not in ("embedded", "rehearsal", "ollama", "vllm"))
-    assert profile.endpoints["answer"].spec.context_window >= 64_000  # Hermes refuses less
+    if name != "qwen3-32b-nebius":  # AMA-Bench's reader, at the window that its host serves
+        assert profile.endpoints["answer"].spec.context_window >= 64_000  # Hermes refuses less
 
 
 def test_a_key_in_the_environment_selects_nothing(monkeypatch):

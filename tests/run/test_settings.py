@@ -8,6 +8,8 @@ from memrepro.benchmarks import locomo
 from memrepro.core.errors import InputError
 from memrepro.run.hashes import stage_hashes
 from memrepro.run.job import make_job
+from memrepro.run.ledger import open_ledger
+from memrepro.run.runner import starting
 from memrepro.run.selection import narrow
 from memrepro.run.settings import read_request
 from support.command import memrepro
@@ -18,6 +20,9 @@ SERVER = {"base_url": "http://127.0.0.1:9/v1", "model": "m"}
 @pytest.fixture(autouse=True)
 def offline(monkeypatch):
     monkeypatch.setenv("MEMREPRO_OFFLINE", "1")
+
+
+STAGES = ("ingest", "answer", "judge")
 
 
 def job(*assignments, experiment="locomo_hermes", **flags):
@@ -100,7 +105,8 @@ def test_a_setting_is_in_the_hashes_of_the_stages_that_it_affects(change, redone
         stage_hashes(job(*changes, data=locomo.SAMPLE, **SERVER).plan, "e2e", "docker")
         for changes in ([], [change])
     )
-    assert [stage for stage, value in before if value != getattr(after, stage)] == redone
+    assert [stage for stage in STAGES if getattr(before, stage) != getattr(after, stage)] == redone
+    assert (before.memory != after.memory) == ("ingest" in redone)
 
 
 def test_a_manifest_extends_another_and_names_files_beside_it(tmp_path):
@@ -152,4 +158,24 @@ def test_doctor_reports_every_problem_at_once(tmp_path):
     arguments = ["doctor", "--profile", "openai", "--runtime", "docker"]
     said = memrepro(*arguments, cwd=tmp_path, env={"PATH": str(tmp_path)}, expect=1).stdout
     missing = [line.split()[1] for line in said.splitlines() if line.startswith("missing")]
-    assert missing == ["models:", "dataset:", "docker:"]
+    assert missing == ["models:", "dataset:", "protocol:", "docker:"]
+
+
+def test_a_paid_run_keeps_the_protocol_that_its_folder_began_with(tmp_path, models):
+    server = {"base_url": models.url, "model": "reader", "data": locomo.SAMPLE, "out": tmp_path}
+    unpaid = job(**server)
+    assert unpaid.notices == [
+        "The protocol is locomo, not locomo-openviking-hermes: its prompts could not be downloaded."
+    ]
+    paid = {"profile": "openai", "data": locomo.SAMPLE, "out": tmp_path}
+    assert job(**paid).plan.protocol.id == "locomo-openviking-hermes"
+    with open_ledger(tmp_path, write=True) as ledger:
+        ledger.add(starting(unpaid, "docker", {}))
+    assert job(**paid).plan.protocol.id == "locomo"
+
+
+def test_a_paid_run_whose_prompts_cannot_be_had_stops_and_names_the_alternative(tmp_path):
+    arguments = ["locomo_hermes", "--profile=openai", "--data", locomo.SAMPLE, "--runtime=process", "--yes"]
+    done = memrepro("run", *arguments, cwd=tmp_path, env={"OPENAI_API_KEY": "unused"}, expect=2)
+    assert "--protocol locomo." in done.stderr
+    assert not (tmp_path / "runs").exists()

@@ -22,7 +22,9 @@ def load(path: Path) -> Dataset:
     entries = {entry["sample_id"].words(): entry for entry in locomo.entries(path)}
     cases = [replace(case, items=tuple(_items(case, entries[case.id]))) for case in conversations.cases]
     if not any(case.items for case in cases):
-        raise InputError("holds no event_summary", file=path, remedy="Compare it with docs/benchmarks/locomo.md.")
+        raise InputError(
+            "holds no event_summary", file=path, remedy="Compare it with docs/benchmarks/locomo.md."
+        )
     events = digest([item.gold.rubric for case in cases for item in case.items])[:32]
     canonical = conversations.info.canonical and events == _RELEASE_EVENTS
     sha256 = locomo.RELEASE.sha256 if canonical else file_digest(path)

@@ -17,7 +17,7 @@ from memrepro.core.modules import named_module
 from memrepro.core.protocol import EVERY_CATEGORY, Prompt, Protocol
 from memrepro.scoring.metrics import Metrics
 
-__all__ = ["Templates", "load_protocol", "missing_prompt", "prompts_of", "resolve_prompts"]
+__all__ = ["Templates", "load_protocol", "prompts_of", "require_prompts", "resolve_prompts"]
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,14 @@ def resolve_prompts(protocol: Protocol) -> Templates:
     return Templates({use.name: template for use, template in resolved})
 
 
-def missing_prompt(protocol: Protocol, error: DownloadError) -> InputError:
-    instead = f"\nOr use our own wording, with --protocol {protocol.alternative}." * bool(
-        protocol.alternative
-    )
-    return InputError(f"a prompt of {protocol.id} is missing: {error.cause}", remedy=error.remedy + instead)
+def require_prompts(protocol: Protocol) -> Templates:
+    """The same, where a prompt that cannot be had is the user's to decide on."""
+    try:
+        return resolve_prompts(protocol)
+    except DownloadError as error:
+        instead = f"\nOr use our own wording, with --protocol {protocol.alternative}."
+        remedy = error.remedy + instead * bool(protocol.alternative)
+        raise InputError(f"a prompt of {protocol.id} is missing: {error.cause}", remedy=remedy) from None
 
 
 def prompts_of(protocol: Protocol) -> list[Use]:

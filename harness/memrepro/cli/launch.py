@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import typer
 
 from memrepro.benchmarks.catalog import find_benchmark
+from memrepro.benchmarks.protocols import require_prompts
 from memrepro.cli.claims import print_best_reachable
 from memrepro.cli.progress import Bars, provide
 from memrepro.cli.signals import interruptible
@@ -36,6 +37,7 @@ def launch(job: Job, runtime_name: str, *, yes: bool, tape: Tape | None = None) 
     if tape is None:
         _foresee(job)
         confirm_spending(job.profile, job.plan.models, yes=yes, billed=job.billed)
+    require_prompts(job.plan.protocol)
     provide(missing)
     with Bars() as progress:
         return interruptible(execute(job, runtime, progress, tape))
@@ -50,6 +52,7 @@ def launch_on_cluster(job: Job, address: str, runtime_name: str, *, yes: bool) -
     _warn_of_changes(job, runtime_name)
     _foresee(job)
     confirm_spending(job.profile, (), yes=yes, billed=job.billed)  # the keys are the workers'
+    require_prompts(job.plan.protocol)
     with Bars() as progress:
         return interruptible(execute_on(address, job, runtime_name, progress))
 

@@ -42,7 +42,9 @@ class History:
 class Question:
     text: str
     asked_on: datetime
-    details: Mapping[str, str] = field(default_factory=dict)  # other values for a prompt; never gold
+    details: Mapping[str, str] = field(
+        default_factory=dict, hash=False
+    )  # other values for a prompt; never gold
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ class Gold:
     aliases: tuple[str, ...] = ()  # every accepted answer, where there are several
     rubric: tuple[str, ...] = ()
     quotes: tuple[str, ...] = ()  # evidence that is given as text
-    details: Mapping[str, str] = field(default_factory=dict)  # other values for a judge's prompt or a metric
+    details: Mapping[str, str] = field(
+        default_factory=dict, hash=False
+    )  # other values for a judge's prompt or a metric
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from memrepro.benchmarks.protocols import load_protocol, missing_prompt, resolve_prompts
+from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
 from memrepro.core.errors import DownloadError, InputError, unknown_name
 from memrepro.core.plan import ArmSpec, Plan
 from memrepro.core.protocol import Protocol
@@ -48,19 +48,23 @@ def choose_protocol(
     request: Request, profile: Profile, last_plan: Plan | None, announce: Announce
 ) -> Protocol:
     protocol = load_protocol(request.settings.protocol, request.protocol_changes)
-    if not protocol.alternative:
+    if request.protocol_named or not protocol.alternative:
         return protocol
-    if not request.protocol_named and profile.keyless:
+    if profile.keyless:
         reason = "the keyless model reads only built-in prompts"
-    elif not request.protocol_named and last_plan and last_plan.protocol.id == protocol.alternative:
+    elif last_plan and last_plan.protocol.id == protocol.alternative:
         reason = "this folder's run began with it"
+    elif profile.paid or _is_at_hand(protocol):
+        return protocol
     else:
-        try:
-            resolve_prompts(protocol)
-            return protocol
-        except DownloadError as error:
-            if request.protocol_named or profile.paid:
-                raise missing_prompt(protocol, error) from None
-            reason = "its prompts could not be downloaded"
+        reason = "its prompts could not be downloaded"
     announce(f"The protocol is {protocol.alternative}, not {protocol.id}: {reason}.")
     return load_protocol(protocol.alternative, request.protocol_changes)
+
+
+def _is_at_hand(protocol: Protocol) -> bool:
+    try:
+        resolve_prompts(protocol)
+    except DownloadError:
+        return False
+    return True

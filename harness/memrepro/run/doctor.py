@@ -8,7 +8,7 @@ from typing import Literal
 import psutil
 from uv import find_uv_bin
 
-from memrepro.benchmarks.protocols import resolve_prompts
+from memrepro.benchmarks.protocols import require_prompts
 from memrepro.core.errors import MemreproError
 from memrepro.core.models import ROLES
 from memrepro.core.paths import cache_dir
@@ -88,7 +88,7 @@ async def _dataset(request: Request) -> tuple[State, str]:
 async def _protocol(request: Request) -> tuple[State, str]:
     notices: list[str] = []
     protocol = choose_protocol(request, profile_of(request), None, notices.append)
-    resolve_prompts(protocol)
+    require_prompts(protocol)
     return ("note", notices[0]) if notices else ("ok", protocol.id)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from memrepro.benchmarks.protocols import resolve_prompts
+from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
 from memrepro.core.dataset import Case
+from memrepro.core.errors import DownloadError
 from memrepro.core.models import Role, Stage, TapeEntry, Usage, total_usage
 from memrepro.core.record import Record
 from memrepro.core.results import Arm, Result, Row
@@ -120,7 +121,10 @@ class Projector:
         return calls, sum(map(shown, self.target.cases)) / shown(self.sample)
 
     def _judging(self, rows: Sequence[Row]) -> Usage:
-        prompts = resolve_prompts(self.target.plan.protocol)
+        try:
+            prompts = resolve_prompts(protocol := self.target.plan.protocol)
+        except DownloadError:  # our own judge's prompt is about as long
+            prompts = resolve_prompts(load_protocol(protocol.alternative or protocol.id))
         characters = sum(
             len(message["content"])
             for item, row in zip(self.sample.items, rows, strict=True)

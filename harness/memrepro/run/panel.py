@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from memrepro.benchmarks.protocols import load_protocol, missing_prompt, resolve_prompts
+from memrepro.benchmarks.protocols import load_protocol, require_prompts, resolve_prompts
 from memrepro.core.dataset import Gold
-from memrepro.core.errors import DownloadError, InputError, RunStopped
+from memrepro.core.errors import InputError, RunStopped
 from memrepro.core.models import Call, ModelSpec, Origin, Usage, total_usage
 from memrepro.core.protocol import Protocol
 from memrepro.core.record import digest
@@ -167,10 +167,7 @@ def _judging_protocol(request: Request) -> Protocol:
     protocol = load_protocol(request.settings.protocol, request.protocol_changes)
     if not protocol.judged:
         raise InputError(f"{protocol.id} has no judge", remedy="Choose another --protocol.")
-    try:
-        resolve_prompts(protocol)
-    except DownloadError as error:
-        raise missing_prompt(protocol, error) from None
+    require_prompts(protocol)
     return protocol
 
 
