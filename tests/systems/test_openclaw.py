@@ -16,7 +16,7 @@ from memrepro.core.plan import ArmSpec
 from memrepro.runtime.service import Service
 from memrepro.systems.agents.openclaw import TOOLS
 from memrepro.systems.catalog import check_arm, needs_of
-from memrepro.systems.openclaw.api import Api
+from memrepro.systems.openclaw.api import Api, Mem0Recalls
 from memrepro.systems.transcript import transcript
 from openclaw import rules
 
@@ -127,7 +127,7 @@ def test_the_rules_leave_another_agents_request_alone():
 @pytest.mark.parametrize(
     ("line", "error"),
     [
-        ("12:00 [plugins] openclaw-mem0: recall timed out after 8000ms, skipping", ModelError),
+        ("12:00 [plugins] openclaw-mem0: recall failed: Error", ModelError),
         ("12:00 [plugins] openviking: skipping auto-recall because precheck failed (down)", ModelError),
         ("12:00 [plugins] openviking: auto-recall search failed: Error", ModelError),
         ("12:00 [plugins] openviking failed to load from /state/plugin/index.ts", ServiceError),
@@ -140,3 +140,22 @@ def test_the_rules_leave_another_agents_request_alone():
 def test_a_memory_failure_in_the_log_counts_once(line, error):
     assert check_logs("started\n", f"{line}\n") is error
     assert check_logs(f"{line}\n", "12:01 OK\n") is None
+
+
+@pytest.mark.parametrize(
+    ("turns", "missed"),
+    [
+        (["found", "timeout found"], [False, False]),  # the first turn's timer, which is never cancelled
+        (["found timeout", "found timeout"], [False, False]),
+        (["timeout found", "found"], [True, False]),
+        (["found", "timeout timeout"], [False, True]),
+    ],
+)
+def test_only_a_turns_own_timeout_before_its_memories_is_a_missed_recall(turns, missed):
+    lines = {"found": "injecting 5 memories into context", "timeout": "recall timed out after 8000ms"}
+    recalls, seen = Mem0Recalls(), []
+    for turn in turns:
+        recalls.begin_turn()
+        recalls.read("".join(f"12:00 [plugins] openclaw-mem0: {lines[event]}\n" for event in turn.split()))
+        seen.append(recalls.found_nothing_in_time)
+    assert seen == missed

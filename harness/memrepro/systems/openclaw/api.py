@@ -14,10 +14,11 @@ BROKEN_PLUGIN = re.compile(
     r"^\S+ \[(?:plugins|context-engine)\] (.*(?:failed to load|is not registered).*)", re.MULTILINE
 )
 MISSED_RECALL = re.compile(
-    r"^\S+ \[plugins\] ((?:openclaw-mem0: recall (?:timed out|failed)"
+    r"^\S+ \[plugins\] ((?:openclaw-mem0: recall failed"
     r"|openviking: (?:skipping auto-recall because|auto-recall (?:search )?failed|assemble failed)).*)",
     re.MULTILINE,
 )
+MEM0_RECALL = re.compile(r"^\S+ \[plugins\] openclaw-mem0: (injecting|recall timed out)", re.MULTILINE)
 FAILED_EXTRACTION = re.compile(r"^(?:\S+ )?(LLM extraction failed|Error parsing extraction)", re.MULTILINE)
 FAILED_TOOL = re.compile(r'\AMemory \w+ failed|^  "error": ', re.MULTILINE)  # mem0's; OpenClaw's own
 SILENCE = "No response from OpenClaw."  # its words for a model that chose not to reply
@@ -31,18 +32,43 @@ class Exchange:
     failed_tools: set[str]
 
 
+class Mem0Recalls:
+    """mem0 logs a timeout 8 s after every recall, even one that worked, so each is matched to its turn."""
+
+    def __init__(self) -> None:
+        self.found_nothing_in_time = False
+        self._timers = 0
+        self._has_injected = False
+
+    def begin_turn(self) -> None:
+        self._timers += 1
+        self._has_injected = self.found_nothing_in_time = False
+
+    def read(self, log: str) -> None:
+        for event in MEM0_RECALL.findall(log):
+            if event == "injecting":
+                self._has_injected = True
+            elif self._timers:
+                self._timers -= 1
+                self.found_nothing_in_time = not (self._timers or self._has_injected)
+
+
 class Api:
     def __init__(self, stack: Stack, token: str) -> None:
         self.client = ServiceClient(stack, "openclaw", {"Authorization": f"Bearer {token}"})
         self._log = LogTail(stack, "openclaw")
+        self._mem0 = Mem0Recalls()
 
     async def converse(self, session: str, text: str, instructions: str = "") -> Exchange:
+        self._mem0.begin_turn()
         key = f"agent:main:{session}"
         body = {"model": "openclaw", "input": text} | ({"instructions": instructions} if instructions else {})
         status, reply = await self.client.send(
             "POST", "/v1/responses", json=body, headers={"X-OpenClaw-Session-Key": key}
         )
         await self.check_log()
+        if self._mem0.found_nothing_in_time and (await self.use_tool("memory_search", query=text))["count"]:
+            raise ModelError("OpenClaw answered without its memory (mem0's recall took more than 8 s)")
         if EMPTY_REPLY in str(reply.get("error")):
             raise ModelError("OpenClaw's model ended its turn with no reply")
         if reply.get("status") != "completed":
@@ -68,6 +94,7 @@ class Api:
 
     async def check_log(self) -> None:
         new = await self._log.new_lines()
+        self._mem0.read(new)
         if found := BROKEN_PLUGIN.search(new) or FAILED_EXTRACTION.search(new):
             raise await self.client.failure(f"has no working memory: {found[1]}")
         if found := MISSED_RECALL.search(new):
