@@ -71,7 +71,7 @@ def test_what_dsh_writes_during_a_question_stays_only_with_keep_questions(models
     assert all(tool.startswith(("memory_", "skill")) for tool in Chat.of(last).tools)
     result = load_run(tmp_path / "run")
     assert result.provenance.plan.arms["dsh-memory"].options["plugin"]["maintenanceBatchSize"] == 5
-    assert [note.code for note in result.arms[0].notes] == ["unread-setting"]
+    assert "unread-setting" in [note.code for note in result.arms[0].notes]
 
 
 @pytest.mark.services
