@@ -32,13 +32,14 @@ def run(tmp_path, models):
 
 
 def prying(body):
-    """On the second question it writes to its memory, if it has a tool for that."""
-    if body["model"] == "reader" and "violinriddle" in (asked(body) or ""):
+    """On the second question, after its search, it writes to its memory if it has a tool for that."""
+    said = play(body)
+    if isinstance(said, str) and body["model"] == "reader" and "violinriddle" in (asked(body) or ""):
         chat = Chat.of(body)
         for tool in chat.tools & WRITES.keys():
             if not chat.has_called(tool):
                 return tool_call(tool, **WRITES[tool])
-    return play(body)
+    return said
 
 
 def answering(models):
