@@ -63,8 +63,8 @@ def test_it_recalls_and_no_question_reaches_another(tmp_path, models, run, exper
         assert "plantedanswer" not in str(body) or "violinriddle" in str(body)
         assert not Chat.of(body).tools & {"exec", "spawn", "sessions_list", "web_fetch", "web_search"}
     assert "goldenword" not in str(models.bodies("reader"))
-    wrote = ["memory-write" in row.warnings for row in load_run(tmp_path / "run").rows]
-    assert wrote == [False, can_write, False]
+    [result] = load_run(tmp_path / "run").arms
+    assert ("memory-write" in {note.code for note in result.notes}) == can_write
 
 
 def test_one_unreadable_extraction_by_mem0_is_invalid(models, run):
