@@ -27,3 +27,10 @@ def test_every_page_that_a_message_names_exists(folder):
     sources = (file for pattern in ("*.py", "*.toml") for file in (ROOT / folder).rglob(pattern))
     named = {page for file in sources for page in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", file.read_text())}
     assert not [page for page in named if not (ROOT / page).exists()]
+
+
+def test_every_test_that_guards_a_pitfall_exists():
+    named = re.findall(r"`(\w+)` \|$", (ROOT / "docs" / "pitfalls.md").read_text(), re.MULTILINE)
+    tests = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.py"))
+    assert len(named) == 25
+    assert not [name for name in named if f"def test_{name}(" not in tests]
