@@ -48,3 +48,8 @@ RUN echo 'service:x:65532:65532::/state/home:/bin/false' >> /etc/passwd
 USER 65532:65532
 
 FROM locked AS falkordb
+
+# memrepro itself, for a Dask scheduler or worker: see compose/cluster. Its LOCK is harness.
+FROM locked AS worker
+COPY . /opt/memrepro
+ENV PATH=/opt/venv/bin:$PATH PYTHONPATH=/opt/memrepro/harness HOME=/state

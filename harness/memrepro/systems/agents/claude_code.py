@@ -2,11 +2,13 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from memrepro.core.dataset import History
 from memrepro.core.plan import ArmSpec
+from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
 from memrepro.systems.agent import AgentKind
 from memrepro.systems.memory import Contents
@@ -23,6 +25,10 @@ PLUGIN = Plugin(
     "https://github.com/volcengine/OpenViking",
     "de443fdd4859c5cf7044a8626a39d863fb8e007c",
     "examples/claude-code-memory-plugin",
+)
+PATCHED = Note(
+    code="patched",
+    message="The plugin's hooks had an hour to finish, and captured messages got their session's time.",
 )
 
 
@@ -76,7 +82,7 @@ class WithOpenViking(ClaudeCode):
     async def settle(self) -> Contents:
         contents = await self._viking.contents()
         self._holds_memories = True
-        return contents
+        return replace(contents, notes=[*contents.notes, PATCHED])
 
     async def save(self, snapshot: Path) -> None:
         await super().save(snapshot)
