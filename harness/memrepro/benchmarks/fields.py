@@ -34,12 +34,14 @@ class Field:
         return self.value
 
     def text(self, default: str | None = None) -> str:
+        if isinstance(self.value, str):
+            return well_formed(self.value)
         if self.value is None and default is not None:
             return default
-        if isinstance(self.value, bool) or not isinstance(self.value, str | int | float):
+        if isinstance(self.value, bool) or not isinstance(self.value, int | float):
             raise self._expected("text")
         whole = isinstance(self.value, float) and self.value.is_integer()
-        return well_formed(str(int(self.value) if whole else self.value))
+        return str(int(self.value) if whole else self.value)
 
     def words(self) -> str:
         if not (text := self.text().strip()):

@@ -49,7 +49,9 @@ def export(
         tape=read_tape(run) if tape else None,
         judge_replies=judge_replies,
         calibration=calibration,
-        public=Public(find_dataset(result, run, data), allow or ()),
+        public=Public(
+            find_dataset(result, run, data) if data else lambda: find_dataset(result, run), allow or ()
+        ),
     )
     for included, what in ((tape, "the tape's replies"), (judge_replies, "the judge's replies")):
         if included:

@@ -27,7 +27,7 @@ _SCHEMA_OF = {layout.MANIFEST: "manifest", layout.ROWS: "row", layout.TAPE: "tap
 class Public:
     """Text that may be published, though it looks private."""
 
-    dataset: Dataset | None = None
+    dataset: privacy.Findable = None
     allow: Iterable[str] = ()
 
 
@@ -54,7 +54,7 @@ def export(
         raise MemreproError(
             f"nothing was exported: {some(problems, 5)}",
             remedy="If that text is public, name it with --allow TEXT"
-            + ("." if public.dataset else ", or give the dataset that contains it with --data."),
+            + ("." if harmless.dataset else ", or give the dataset that contains it with --data."),
         )
     _write(to, layout.sealed(files))
     return layout.compute_seal(files)

@@ -4,9 +4,10 @@ import getpass
 import os
 import re
 import socket
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -150,14 +151,21 @@ def _may_be_a_word(name: str) -> bool:
     return len(name) < (6 if name.isalpha() else 4) or name.isdigit() or bool(_ROLE_NAMES.fullmatch(name))
 
 
+Findable = Dataset | Callable[[], Dataset | None] | None
+
+
 class PublicText:
     """A dataset's text, which is read only when something looks private, and a case at a time."""
 
-    def __init__(self, dataset: Dataset | None, allowed: Iterable[str] = ()) -> None:
-        self._cases = dataset.cases if dataset else ()
+    def __init__(self, dataset: Findable, allowed: Iterable[str] = ()) -> None:
+        self._findable = dataset
         self._allowed = "\n".join(allowed)
         self._known: dict[object, bool] = {}
         self._last = ""  # the case that held the last match, since rows come case by case
+
+    @cached_property
+    def dataset(self) -> Dataset | None:
+        return self._findable() if callable(self._findable) else self._findable
 
     def __contains__(self, text: object) -> bool:
         if text not in self._known:
@@ -165,7 +173,7 @@ class PublicText:
         return self._known[text]
 
     def _find(self, text: str) -> bool:
-        for case in self._cases:
+        for case in self.dataset.cases if self.dataset else ():
             if text in (whole := _text_of(case)):
                 self._last = whole
                 return True

@@ -9,7 +9,7 @@ from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.faults import Fault
 from memrepro.gateway.outgoing import Outgoing
 from memrepro.gateway.request import Request
-from memrepro.gateway.wire import MISSHAPEN, embeddings
+from memrepro.gateway.wire import MISSHAPEN, chat, embeddings
 
 SMALLEST_WINDOW = 512
 
@@ -62,14 +62,20 @@ def _bad_vectors(
 
 def _cut_prompt(endpoint: Endpoint, request: Request, outgoing: Outgoing, exchange: Exchange) -> Fault | None:
     """A word is at least a token, so a server that counts clearly fewer has not read them all."""
-    if not endpoint.check_prompt or not exchange.counts or exchange.counts.input >= 0.9 * outgoing.words:
+    if not endpoint.check_prompt or not exchange.counts:
+        return None
+    # Spaces and escapes are quicker to count than words, and at least as many.
+    if exchange.counts.input >= outgoing.payload.count(b" ") + outgoing.payload.count(b"\\"):
+        return None
+    words = sum(len(chat.text_of(message.get("content")).split()) for message in request.items)
+    if exchange.counts.input >= 0.9 * words:
         return None
     if exchange.counts.input < SMALLEST_WINDOW:  # too few for a window: the count itself is wrong
         request.trace.warn("implausible-usage")
         return None
     return Fault(
         "truncated-prompt",
-        f"the server read {exchange.counts.input:,} tokens of a prompt of {outgoing.words:,} words; "
+        f"the server read {exchange.counts.input:,} tokens of a prompt of {words:,} words; "
         "give it a larger context window (Ollama: OLLAMA_CONTEXT_LENGTH)",
     )
 

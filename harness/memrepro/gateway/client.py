@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import PureWindowsPath
 from typing import Any
 from urllib.parse import urlsplit
@@ -117,6 +117,7 @@ def _loads(raw: bytes) -> Any:
     return json.loads(raw.decode(errors="replace"), parse_constant=lambda _: None)
 
 
+@lru_cache(maxsize=64)
 def _without_folder(model: str | None) -> str | None:
     """Local servers name a model by its path, which must not reach an export."""
     path = PureWindowsPath(model or "")  # reads either kind of slash

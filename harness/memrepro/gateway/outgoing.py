@@ -8,7 +8,7 @@ from memrepro.gateway.budget import Charge
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.prices import Rates, rates_of
 from memrepro.gateway.request import NOT_CONTENT, Request
-from memrepro.gateway.wire import Json, chat
+from memrepro.gateway.wire import Json
 from memrepro.gateway.wire.formats import CONVERSATIONS, spoken
 
 # With these a service could change who serves it, at what price, or at what length.
@@ -30,7 +30,6 @@ class Outgoing:
     adjustments: list[str]
     bound: Charge  # the most that it can use
     priced: bool
-    words: int  # in its messages: the fewest tokens that a whole prompt can have
 
 
 def prepare(endpoint: Endpoint, request: Request, *, dollar_cap: bool) -> Outgoing:
@@ -48,7 +47,7 @@ def prepare(endpoint: Endpoint, request: Request, *, dollar_cap: bool) -> Outgoi
         payload = _encode(body)
     bound = Charge(most_read + most_written, rates.most(most_read, most_written) if rates else 0.0)
     route = spoken(endpoint.wire, request.role).ROUTE
-    return Outgoing(route, body, payload, adjustments, bound, rates is not None, _words(request))
+    return Outgoing(route, body, payload, adjustments, bound, rates is not None)
 
 
 def _translated(endpoint: Endpoint, request: Request, adjustments: list[str]) -> Json:
@@ -91,12 +90,6 @@ def _media_parts(request: Request) -> int:
     contents = request.items if request.role == "embed" else [item.get("content") for item in request.items]
     parts = (part for content in contents if isinstance(content, list) for part in content)
     return sum(isinstance(part, dict) and "text" not in part for part in parts)
-
-
-def _words(request: Request) -> int:
-    if request.role == "embed":
-        return 0
-    return sum(len(chat.text_of(message.get("content")).split()) for message in request.items)
 
 
 def _routing(endpoint: Endpoint, request: Request, rates: Rates | None) -> Json:

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import json
-import uuid
+import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -86,7 +86,7 @@ class Request:
 
     def call(self, **fields: Any) -> Call:
         return Call(
-            id=uuid.uuid4().hex,
+            id=secrets.token_hex(16),
             origin=self.trace.origin,
             role=self.role,
             request_hash=self.hash,

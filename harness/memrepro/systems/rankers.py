@@ -1,5 +1,6 @@
 """The two retrieval baselines: BM25 over stemmed words, and cosine similarity of embeddings."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -31,6 +32,7 @@ class Ranker(Protocol):
 
 class Bm25:
     def __init__(self) -> None:
+        os.environ.setdefault("DISABLE_TQDM", "1")  # or it builds progress bars in order to hide them
         import bm25s
 
         self._index = bm25s.BM25()
