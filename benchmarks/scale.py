@@ -21,10 +21,10 @@ def costs(url: str, source: Path | None, times: int) -> dict[str, Cost]:
 def main() -> int:
     flags = data_flag(__doc__).parse_args()
     with model_server() as server:
-        small, large = (costs(server.url, flags.data, times) for times in (1, 10))
+        *small, large = (costs(server.url, flags.data, times) for times in (1, 1, 1, 10))
     targets = {}
-    for name in small:
-        one, ten = small[name], large[name]
+    for name, ten in large.items():
+        one = sorted((each[name] for each in small), key=lambda cost: cost.wall)[1]  # the median
         time, memory = ten.wall / one.wall, ten.megabytes / one.megabytes
         targets[f"{name}: {one.wall:.1f} s to {ten.wall:.1f} s, {time:.1f} times (at most 11)"] = time <= 11
         targets[

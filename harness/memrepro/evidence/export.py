@@ -1,8 +1,9 @@
 """Writing a complete run as a folder from which a stranger can recompute every score."""
 
-import io
 import json
-from collections.abc import Iterable
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,17 +48,18 @@ def export(
     provenance = _require_complete(result)
     _require_vacant(to)
     documents = _documents(result, provenance, tape, judge_replies, calibration)
-    problems: list[str] = []
     harmless = privacy.PublicText(public.dataset, public.allow)
-    files = {name: _encode(name, objects, harmless, problems) for name, objects in documents.items()}
-    if problems:
-        raise MemreproError(
-            f"nothing was exported: {some(problems, 5)}",
-            remedy="If that text is public, name it with --allow TEXT"
-            + ("." if harmless.dataset else ", or give the dataset that contains it with --data."),
-        )
-    _write(to, layout.sealed(files))
-    return layout.compute_seal(files)
+    with tempfile.TemporaryDirectory(prefix="memrepro-export-") as scratch:
+        files = {name: Path(scratch, name) for name in documents}
+        problems = [each for name, file in files.items() for each in _draft(file, documents[name], harmless)]
+        if problems:
+            raise MemreproError(
+                f"nothing was exported: {some(problems, 5)}",
+                remedy="If that text is public, name it with --allow TEXT"
+                + ("." if harmless.dataset else ", or give the dataset that contains it with --data."),
+            )
+        _write(to, layout.sealed(files))
+        return layout.compute_seal(files)
 
 
 def export_submissions(result: Result, to: Path, dataset: Dataset | None) -> list[str]:
@@ -121,19 +123,19 @@ def _documents(
     return documents
 
 
-def _encode(
-    name: str, objects: Iterable[dict[str, Any]], public: privacy.PublicText, problems: list[str]
-) -> bytes:
-    """The file's content. What must not be exported is added to `problems`."""
-    is_manifest, rules = name == layout.MANIFEST, privacy.local_rules() + privacy.PATTERNS
+def _draft(file: Path, objects: Iterable[dict[str, Any]], public: privacy.PublicText) -> Iterator[str]:
+    """Write the file, and name what in it must not be exported."""
+    name, rules = file.name, privacy.local_rules() + privacy.PATTERNS
+    is_manifest = name == layout.MANIFEST
     scanner = privacy.Scanner((*rules, privacy.ABSOLUTE_PATH) if is_manifest else rules, public)
-    content = io.BytesIO()
-    for line, value in enumerate(objects, 1):
-        where = name if is_manifest else f"{name} line {line} ({value['arm']}/{_subject(value)})"
-        problems += (f"{where}: {leak.place} holds {leak.kind}" for leak in scanner.scan(value))
-        problems += (f"{where}: {text}" for text in layout.schema_violations(_SCHEMA_OF[name], value))
-        content.write(json.dumps(value, indent=2 if is_manifest else None, allow_nan=False).encode() + b"\n")
-    return content.getvalue()
+    with file.open("wb") as content:
+        for line, value in enumerate(objects, 1):
+            where = name if is_manifest else f"{name} line {line} ({value['arm']}/{_subject(value)})"
+            yield from (f"{where}: {leak.place} holds {leak.kind}" for leak in scanner.scan(value))
+            yield from (f"{where}: {text}" for text in layout.schema_violations(_SCHEMA_OF[name], value))
+            content.write(
+                json.dumps(value, indent=2 if is_manifest else None, allow_nan=False).encode() + b"\n"
+            )
 
 
 def _subject(value: dict[str, Any]) -> str:
@@ -149,9 +151,9 @@ def _write(to: Path, files: layout.Files) -> None:
                 folder.mkdir()
                 made.append(folder)
         for name, content in files.items():
-            with (to / name).open("xb") as file:
+            with (to / name).open("xb") as file, layout.opened(content) as source:
                 made.append(to / name)
-                file.write(content)
+                shutil.copyfileobj(source, file)
     except BaseException as error:
         for path in reversed(made):
             with suppress(OSError):

@@ -1,16 +1,17 @@
 """The files of an export, their schemas, and the hashes that bind them together."""
 
 import hashlib
+import io
 import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 from memrepro.core.models import TapeEntry
 from memrepro.core.paths import MANIFESTS
-from memrepro.core.record import Record, Sha256
+from memrepro.core.record import Record, Sha256, file_digest
 from memrepro.core.results import Arm, Provenance, Row, Setup
 from memrepro.evidence.calibration import Calibration
 from memrepro.evidence.stored import states_format
@@ -24,7 +25,8 @@ FORMAT = "memrepro-export"
 VERSION = 1
 BLANK_SEAL = "0" * 64
 
-Files = Mapping[str, bytes]
+Content = bytes | Path  # a tape stays on disk, since its vectors can run to gigabytes
+Files = Mapping[str, Content]
 _SEAL = re.compile(rb'(?m)^(  "seal": ")[0-9a-f]{64}')
 
 
@@ -61,12 +63,12 @@ def is_export(folder: Path) -> bool:
 
 def compute_seal(files: Files) -> str:
     """One hash over every byte of the content, with the manifest's own seal read as zeros."""
-    blanked = _with_seal(files[MANIFEST], BLANK_SEAL)
+    blanked = _with_seal(read(files[MANIFEST]), BLANK_SEAL)
     return hashlib.sha256(checksums({**files, MANIFEST: blanked})).hexdigest()
 
 
-def sealed(files: Files) -> dict[str, bytes]:
-    content = {**files, MANIFEST: _with_seal(files[MANIFEST], compute_seal(files))}
+def sealed(files: Files) -> Files:
+    content = {**files, MANIFEST: _with_seal(read(files[MANIFEST]), compute_seal(files))}
     return {**content, CHECKSUMS: checksums(content)}
 
 
@@ -74,8 +76,17 @@ def checksums(files: Files) -> bytes:
     return b"".join(checksum_line(name, files[name]) for name in sorted(files) if name != CHECKSUMS)
 
 
-def checksum_line(name: str, content: bytes) -> bytes:
-    return f"{hashlib.sha256(content).hexdigest()}  {name}\n".encode()
+def checksum_line(name: str, content: Content) -> bytes:
+    digest = file_digest(content) if isinstance(content, Path) else hashlib.sha256(content).hexdigest()
+    return f"{digest}  {name}\n".encode()
+
+
+def opened(content: Content) -> BinaryIO:
+    return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+
+
+def read(content: Content) -> bytes:
+    return content.read_bytes() if isinstance(content, Path) else content
 
 
 def _with_seal(manifest: bytes, seal: str) -> bytes:

@@ -1,6 +1,5 @@
 """Reading an export, and finding out whether it is what was written."""
 
-import io
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,7 +30,7 @@ class Export:
 
     @cached_property
     def tape(self) -> list[TapeEntry] | None:
-        return list(_records(TapeEntry, self.tape_file.read_bytes(), layout.TAPE)) if self.tape_file else None
+        return list(_records(TapeEntry, self.tape_file, layout.TAPE)) if self.tape_file else None
 
 
 class _Unreadable(Exception):
@@ -55,7 +54,7 @@ def verify(folder: Path) -> tuple[Export | None, list[Finding]]:
     files, strangers = _read_files(folder)
     damage = list(_checksum_faults(files))
     if not damage:
-        _refuse_later_version(folder, files[layout.MANIFEST])
+        _refuse_later_version(folder, layout.read(files[layout.MANIFEST]))
     damage += [f"{name!r} is not part of the export" for name in strangers]
     findings = [error("tampered", fault) for fault in damage]
     try:
@@ -65,28 +64,33 @@ def verify(folder: Path) -> tuple[Export | None, list[Finding]]:
     if manifest.seal != layout.compute_seal(files):
         findings.append(error("tampered", "the content does not match the manifest's seal"))
     findings += check_against_plan(export.result, manifest.provenance.plan)
-    findings += check_scores(export.result, json.loads(files[layout.MANIFEST])["scores"])
+    findings += check_scores(export.result, json.loads(layout.read(files[layout.MANIFEST]))["scores"])
     if manifest.calibration:
         findings += check_calibration(manifest.calibration, manifest.provenance.plan)
     return export, findings
 
 
-def _read_files(folder: Path) -> tuple[dict[str, bytes], list[str]]:
+def _read_files(folder: Path) -> tuple[layout.Files, list[str]]:
     if not layout.is_export(folder):
         raise InputError("not an export", file=folder, remedy="Name a folder that `memrepro export` wrote.")
     try:
         paths = sorted(folder.iterdir())
-        files = {path.name: path.read_bytes() for path in paths if path.name in _KNOWN and path.is_file()}
+        files = {path.name: _content(path) for path in paths if path.name in _KNOWN and path.is_file()}
     except OSError as fault:
         raise InputError(str(fault.strerror), file=fault.filename, remedy="Make it readable.") from None
     return files, [path.name for path in paths if path.name not in files]
+
+
+def _content(path: Path) -> layout.Content:
+    with path.open("rb") as file:
+        return path if path.name == layout.TAPE else file.read()
 
 
 def _checksum_faults(files: layout.Files) -> Iterator[str]:
     if missing := [name for name in _KNOWN if name not in files and name != layout.TAPE]:
         yield from (f"{name} is missing" for name in missing)
         return
-    listed = files[layout.CHECKSUMS]
+    listed = layout.read(files[layout.CHECKSUMS])
     if listed == layout.checksums(files):
         return
     changed = [
@@ -95,7 +99,11 @@ def _checksum_faults(files: layout.Files) -> Iterator[str]:
         if name != layout.CHECKSUMS and layout.checksum_line(name, content) not in listed
     ]
     for name in changed:
-        hint = " (it has Windows line endings: did git convert them?)" if b"\r\n" in files[name] else ""
+        hint = (
+            " (it has Windows line endings: did git convert them?)"
+            if b"\r\n" in layout.read(files[name])
+            else ""
+        )
         yield f"{name} does not match its hash in {layout.CHECKSUMS}{hint}"
     if not changed:
         yield f"{layout.CHECKSUMS} lists something that is not here"
@@ -117,8 +125,8 @@ def _refuse_later_version(folder: Path, manifest: bytes) -> None:
 def _parse(files: layout.Files, folder: Path) -> tuple[layout.Manifest, Export]:
     if layout.MANIFEST not in files or layout.ROWS not in files:
         raise _Unreadable("no score can be recomputed")
-    manifest = _record(layout.Manifest, files[layout.MANIFEST], layout.MANIFEST)
-    plain: Any = json.loads(files[layout.MANIFEST])
+    manifest = _record(layout.Manifest, layout.read(files[layout.MANIFEST]), layout.MANIFEST)
+    plain: Any = json.loads(layout.read(files[layout.MANIFEST]))
     if violation := next(layout.schema_violations("manifest", plain), None):
         raise _Unreadable(f"{layout.MANIFEST}: {violation}")
     if manifest.tape != (layout.TAPE in files):
@@ -137,10 +145,10 @@ def _parse(files: layout.Files, folder: Path) -> tuple[layout.Manifest, Export]:
     return manifest, Export(result, tape, manifest.seal, manifest.calibration)
 
 
-def _records(model: type[Stored], content: bytes, name: str) -> Iterator[Stored]:
+def _records(model: type[Stored], content: layout.Content, name: str) -> Iterator[Stored]:
     # The records are the source of the schemas, and check a row far sooner than jsonschema does.
-    lines = enumerate(io.BytesIO(content), 1)
-    return (_record(model, line, f"{name} line {number}") for number, line in lines)
+    with layout.opened(content) as lines:
+        yield from (_record(model, line, f"{name} line {number}") for number, line in enumerate(lines, 1))
 
 
 def _record(model: type[Stored], content: bytes, place: str) -> Stored:

@@ -10,7 +10,7 @@ from memrepro.core.models import Call, Role
 from memrepro.gateway.budget import Budget, Caps
 from memrepro.gateway.channel import Channel
 from memrepro.gateway.endpoint import Endpoint
-from memrepro.gateway.live import Live
+from memrepro.gateway.live import Live, Records
 from memrepro.gateway.pacing import Halt
 from memrepro.gateway.prices import price_of
 from memrepro.gateway.request import Answer, Request, Trace
@@ -30,6 +30,7 @@ class Gateway:
         endpoints: Mapping[Role, Endpoint],
         *,
         record: Callable[[Call], None],
+        flush: Callable[[], None] = lambda: None,
         concurrency: int = 8,
         caps: Caps = NO_CAPS,
         spent: Iterable[Call] = (),
@@ -50,7 +51,13 @@ class Gateway:
         self._source: Live | Replay = (
             Replay(tape, endpoints, record)
             if tape
-            else Live(endpoints, record, budget or Budget(caps, endpoints, spent), self._halt, concurrency)
+            else Live(
+                endpoints,
+                Records(record, flush),
+                budget or Budget(caps, endpoints, spent),
+                self._halt,
+                concurrency,
+            )
         )
 
     async def __aenter__(self) -> Self:

@@ -1,9 +1,11 @@
 """Answering from providers: wait for a slot, reserve, call, record, and try again where that can help."""
 
+import asyncio
 import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from memrepro.core.errors import RunStopped
 from memrepro.core.models import Call, Role, Usage
@@ -23,17 +25,22 @@ COSTLY = ("empty-reply", "timeout")  # paid for in full each time
 COSTLY_ATTEMPTS = 5
 
 
+class Records(NamedTuple):
+    add: Callable[[Call], None]
+    flush: Callable[[], None]  # makes what was added outlast a kill
+
+
 class Live:
     def __init__(
         self,
         endpoints: Mapping[Role, Endpoint],
-        record: Callable[[Call], None],
+        records: Records,
         budget: Budget,
         halt: Halt,
         concurrency: int,
     ) -> None:
         self._endpoints = endpoints
-        self._record = record
+        self._record, self._flush = records
         self._budget = budget
         self._halt = halt
         self._client = Client(endpoints.values())
@@ -105,6 +112,8 @@ class Live:
         started = time.monotonic()
         exchange = Exchange(fault=Fault("cancelled", "the run ended first"))
         try:
+            await asyncio.sleep(0)  # so that calls that leave together are put on record in one write
+            self._flush()
             exchange = await self._client.send(endpoint, request.role, outgoing)
             exchange.fault = exchange.fault or hidden_fault(endpoint, request, outgoing, exchange)
         finally:

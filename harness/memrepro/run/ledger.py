@@ -81,8 +81,6 @@ class Ledger:
 
     def add_call(self, call: Call) -> None:
         self._append(_ADD_CALL, (call.id, call.model_dump_json(exclude_defaults=True)))
-        if call.status == "sent":  # it must be on record before it leaves
-            self.commit()
 
     def commit(self) -> None:
         if self._failure:

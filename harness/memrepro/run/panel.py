@@ -95,6 +95,7 @@ class Panel:
                 gateway = Gateway(
                     {"judge": endpoint},
                     record=ledger.add_call,
+                    flush=ledger.commit,
                     concurrency=self.concurrency,
                     caps=self.caps,
                     spent=self._calls(ledger, self.judges),

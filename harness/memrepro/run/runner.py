@@ -65,6 +65,7 @@ async def open_gateway(
         gateway = Gateway(
             job.endpoints,
             record=ledger.add_call,
+            flush=ledger.commit,
             concurrency=job.concurrency,
             budget=budget,
             tape=tape,

@@ -52,6 +52,7 @@ class Commission:
             gateway = Gateway(
                 {"answer": endpoint},
                 record=ledger.add_call,
+                flush=ledger.commit,
                 concurrency=self.concurrency,
                 caps=self.caps,
                 spent=ledger.calls(),
