@@ -28,7 +28,7 @@ def main() -> int:
         )
         run = memrepro("run", "locomo_hermes", *chosen, "--base-url", server.url, "--model=reader")
         measure([*run, "--out=ingested", "--until=ingest"], folder)
-        for copies in (1, 4):
+        for copies in (4, 1):
             shutil.copytree(folder / "ingested", out := folder / f"copies-{copies}")
             seconds[copies] = measure(
                 [*run, "--out", out, "--until=answer", f"--set=copies={copies}"], folder
