@@ -125,4 +125,5 @@ def _cases(job: Job) -> str:
 def _downloads(missing: Missing) -> str:
     sizes = {"model weights": missing.file_bytes, "packages": missing.package_bytes}
     parts = [f"{size / 1e6:,.0f} MB of {name}" for name, size in sizes.items() if size]
-    return f"about {' and '.join(parts)}, once" if parts else "nothing more"
+    unsized = "the services' packages, once" if missing.services else "nothing more"
+    return f"about {' and '.join(parts)}, once" if parts else unsized
