@@ -98,7 +98,7 @@ def bench(session: nox.Session) -> None:
     named = session.posargs and not session.posargs[0].startswith("-")
     name, *arguments = session.posargs if named else ["side_by_side", *session.posargs]
     # The test tools would only slow the imports that are being timed.
-    install(session, "dev" if name == "interval_coverage" else "harness")
+    install(session, "dev" if name in ("copies", "interval_coverage") else "harness")
     session.run("python", f"benchmarks/{name}.py", *arguments)
 
 

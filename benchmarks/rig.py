@@ -139,8 +139,13 @@ def _serve(listener: socket.socket, latency: float) -> None:
     from aiohttp import web
 
     sys.path.append(str(Path(__file__).parents[1] / "compose"))
-    from embedded.chat import Chat, say
-    from embedded.steering import steer
+    from embedded.chat import Chat, Message, say
+
+    def steer(body: dict[str, Any]) -> Message | None:
+        """An agent's search, by the keyless model's rules, which need the test tools."""
+        from embedded import steering
+
+        return steering.steer(Chat.of(body))
 
     calls: list[dict[str, Any]] = []
 
@@ -156,7 +161,7 @@ def _serve(listener: socket.socket, latency: float) -> None:
             if body["model"] == "judge"
             else f"About {len(asked)} words"
         )
-        message = (body.get("tools") and steer(Chat.of(body))) or say(text)
+        message = (body.get("tools") and steer(body)) or say(text)
         choice = {
             "index": 0,
             "message": message,

@@ -7,8 +7,11 @@ import pytest
 from support.command import arms_of, memrepro, run_arguments
 from support.models import Models, play
 
-pytestmark = [pytest.mark.services, pytest.mark.slow]
-BACKENDS = ["mem0", "hindsight", "graphiti", "cognee", "langmem"]
+pytestmark = pytest.mark.services
+BACKENDS = [
+    "mem0",
+    *(pytest.param(name, marks=pytest.mark.slow) for name in ("hindsight", "graphiti", "cognee", "langmem")),
+]
 
 
 def run(backend, provider, folder, expect=0):
@@ -27,6 +30,7 @@ def test_a_backend_recalls_from_its_snapshot_and_replays_from_a_tape(backend, mo
         memrepro("replay", "export", "--runtime", "process", cwd=tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("backend", "request_with", "nonsense", "cause"),
     [

@@ -12,10 +12,9 @@ from support.marked import write_marked
 from support.models import asked, play
 from support.provider import tool_call
 
-pytestmark = pytest.mark.slow
 RUNTIMES = [
     pytest.param("docker", marks=pytest.mark.containers),
-    pytest.param("process", marks=pytest.mark.services),
+    pytest.param("process", marks=[pytest.mark.services, pytest.mark.slow]),
 ]
 
 
@@ -54,6 +53,7 @@ def test_claude_code_recalls_and_reads_no_file_that_a_question_names(tmp_path, m
 
 @pytest.mark.services
 @pytest.mark.parametrize("kept", [False, True])
+@pytest.mark.slow
 def test_what_dsh_writes_during_a_question_stays_only_with_keep_questions(models, run, tmp_path, kept):
     def write_the_question(body):
         chat = Chat.of(body)
@@ -75,6 +75,7 @@ def test_what_dsh_writes_during_a_question_stays_only_with_keep_questions(models
 
 
 @pytest.mark.services
+@pytest.mark.slow
 def test_a_dsh_plugin_that_adds_no_tool_is_invalid_and_not_a_score(tmp_path, run):
     (plugin := tmp_path / "plugin").mkdir()
     (plugin / "package.json").write_text('{"name": "dsh-memory", "type": "module", "main": "index.js"}')
