@@ -226,11 +226,12 @@ def test_nothing_is_overwritten(result, tmp_path):
     assert content(tmp_path) == {"thesis.tex": b"mine"}
 
 
-def test_a_failed_write_leaves_nothing(result, tmp_path, monkeypatch):
+@pytest.mark.parametrize("in_target", [False, True], ids=["draft", "target"])
+def test_a_failed_write_leaves_nothing(result, tmp_path, monkeypatch, in_target):
     real_open = Path.open
 
     def full_disk(path, *args, **kwargs):
-        if path.name == layout.ROWS:
+        if path.name == layout.ROWS and path.is_relative_to(tmp_path) == in_target:
             raise OSError(28, "No space left on device")
         return real_open(path, *args, **kwargs)
 

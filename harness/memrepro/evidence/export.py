@@ -51,7 +51,11 @@ def export(
     harmless = privacy.PublicText(public.dataset, public.allow)
     with tempfile.TemporaryDirectory(prefix="memrepro-export-") as scratch:
         files = {name: Path(scratch, name) for name in documents}
-        problems = [each for name, file in files.items() for each in _draft(file, documents[name], harmless)]
+        try:
+            problems = [each for name in files for each in _draft(files[name], documents[name], harmless)]
+        except OSError as error:
+            remedy = "Free some space there, or set TMPDIR to another folder."
+            raise InputError(f"cannot be written: {error.strerror}", file=scratch, remedy=remedy) from None
         if problems:
             raise MemreproError(
                 f"nothing was exported: {some(problems, 5)}",
