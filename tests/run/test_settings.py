@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memrepro.benchmarks import locomo
+from memrepro.benchmarks.protocols import prompts_of
 from memrepro.core.errors import InputError
+from memrepro.core.manifests import bundled
 from memrepro.run.hashes import stage_hashes
 from memrepro.run.job import make_job
 from memrepro.run.ledger import open_ledger
@@ -179,3 +181,18 @@ def test_a_paid_run_whose_prompts_cannot_be_had_stops_and_names_the_alternative(
     done = memrepro("run", *arguments, cwd=tmp_path, env={"OPENAI_API_KEY": "unused"}, expect=2)
     assert "--protocol locomo." in done.stderr
     assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize("experiment", bundled("experiment"))
+def test_every_experiment_has_a_trial_that_needs_no_download_key_or_plugin(experiment):
+    trial = job(experiment=experiment)
+    assert trial.trial
+    assert trial.cases
+    assert not [name for name in trial.plan.pins if name.startswith("plugin:")]
+    assert all(isinstance(use.prompt, str) for use in prompts_of(trial.plan.protocol))
+
+
+def test_a_missing_plugin_is_announced_in_a_trial_and_stops_any_other_run():
+    assert any("openviking is left out" in notice for notice in job(experiment="locomo_openclaw").notices)
+    with pytest.raises(InputError, match="at commit 18897e46"):
+        job(experiment="locomo_openclaw", data=locomo.SAMPLE)

@@ -32,8 +32,8 @@ def text_of(content: str | list[Json] | None) -> str:
 def read_request(body: Json) -> Json:
     if not body["messages"] or not all(isinstance(message["role"], str) for message in body["messages"]):
         raise ValueError("messages must be a list of messages")
-    for message in body["messages"]:
-        text_of(message.get("content"))  # raises for what is neither text nor parts
+    if not all(isinstance(text_of(message.get("content")), str) for message in body["messages"]):
+        raise ValueError("content must be text or a list of parts")
     if any(tool["type"] != "function" for tool in body.get("tools") or ()):
         raise ValueError("only function tools can be metered")
     if body.get("n") not in (None, 1):
