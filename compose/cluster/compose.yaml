@@ -1,7 +1,8 @@
-# A Dask scheduler and two workers: docker compose --file compose/cluster/compose.yaml up --build
+# A Dask scheduler and two workers. docs/cluster.md says how to build their image.
 # Whoever reaches the scheduler can run code on the workers, so its port is published on loopback only.
 x-memrepro: &memrepro
   image: memrepro/worker
+  pull_policy: never
   init: true
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
@@ -9,20 +10,13 @@ x-memrepro: &memrepro
 services:
   scheduler:
     <<: *memrepro
-    build:
-      context: ../..
-      target: worker
-      network: ${MEMREPRO_BUILD_NETWORK:-default}
-      args:
-        LOCK: harness
     command: [dask, scheduler, --no-dashboard]
     ports: ["127.0.0.1:${DASK_PORT:-8786}:8786"]
 
   worker:
     <<: *memrepro
-    pull_policy: never
     depends_on: [scheduler]
     # A thread is a case at a time. Services run as processes here, outside Dask's memory accounting.
     command: [dask, worker, "tcp://scheduler:8786", --nthreads=1, --memory-limit=0, --no-dashboard]
     scale: 2
-    env_file: [{ path: worker.env, required: false }] # the workers' own keys
+    env_file: [{ path: ../../worker.env, required: false }] # the workers' own keys

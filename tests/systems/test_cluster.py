@@ -27,6 +27,8 @@ def docker(*arguments, **options):
 @pytest.fixture
 def containers():
     """The scheduler's address, the workers' containers, and where they can reach this machine."""
+    from distributed import Client
+
     project, port = f"memrepro-test-{secrets.token_hex(4)}", _free_port()
     environment = os.environ | {"DASK_PORT": str(port)}
 
@@ -35,10 +37,21 @@ def containers():
             "compose", "--file", COMPOSE_FILE, "--project-name", project, *arguments, env=environment
         )
 
-    base = os.environ.get("MEMREPRO_BASE_IMAGE")
-    compose("build", *([f"--build-arg=BASE_IMAGE={base}"] if base else []))
+    build = [
+        "buildx",
+        "build",
+        "--load",
+        "--target=worker",
+        "--build-arg=LOCK=harness",
+        "--tag=memrepro/worker",
+    ]
+    if base := os.environ.get("MEMREPRO_BASE_IMAGE"):
+        build.append(f"--build-arg=BASE_IMAGE={base}")
+    docker(*build, f"--network={os.environ.get('MEMREPRO_BUILD_NETWORK', 'default')}", HARNESS.parent)
     try:
         compose("up", "--detach")
+        with Client(f"tcp://127.0.0.1:{port}", timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
         host = docker(
             "network", "inspect", f"{project}_default", "--format={{(index .IPAM.Config 0).Gateway}}"
         )
@@ -94,9 +107,11 @@ def test_a_run_that_loses_a_worker_exports_what_one_machine_does(tmp_path, conta
             )
 
         memrepro(*arguments("alone"), cwd=tmp_path)
-        models.requests, models.most_in_flight, models.delay = [], 0, 0.3
+        models.requests, models.delay = [], 0.1
         with started(*arguments("run"), f"--cluster={address}", "--concurrency=2", cwd=tmp_path) as run:
-            wait_until(lambda: len(models.bodies("judge")) > 6 and models.in_flight == 2, run)
+            wait_until(lambda: len(models.bodies("judge")) > 6, run)
+            models.delay, before = 8, len(models.requests)
+            wait_until(lambda: len(models.requests) >= before + 2, run)  # each worker is held in a call
             docker("kill", workers[0])
             models.delay = 0
             assert run.wait(600) == 0, (tmp_path / "started.log").read_text()

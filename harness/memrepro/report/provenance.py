@@ -73,11 +73,17 @@ def _arm(arm: ArmSpec) -> str:
     if arm.memory == "none":
         return f"{agent} with no memory"
     details = [f"{agent} with {arm.memory} memory"]
-    if arm.memory in ("bm25", "dense"):
+    if arm.agent == "reader" and arm.memory != "full-context":
         details.append(f"top {arm.top_k}")
     if arm.agent != "reader":
         details.append("ingested through the agent" if arm.ingest == "agent" else "ingested directly")
+    if arm.agent == "hermes":
         details.append(f"transcript search {'on' if arm.session_search else 'off'}")
+    details += [
+        option.replace("_", " ")
+        for option in ("shared_store", "keep_questions", "stock_tools")
+        if getattr(arm, option)
+    ]
     return ", ".join(details)
 
 
@@ -94,7 +100,9 @@ def methods(result: Result) -> str:
     else:
         sentences = [f"We recounted {result.name} ({size}) with memrepro, from its stored rows."]
     if any(row.f1 is not None for row in result.rows):
-        sentences.append("F1 is LoCoMo's official token F1, averaged over answered questions.")
+        is_locomos = not result.provenance or "locomo_f1" in result.provenance.plan.protocol.metrics
+        whose = "LoCoMo's official" if is_locomos else "the protocol's"
+        sentences.append(f"F1 is {whose} token F1, averaged over answered questions.")
     if result.provenance and any(row.evidence for row in result.rows):
         sentences.append(
             "Recall is the share of a question's gold evidence turns that reached the answering model."
