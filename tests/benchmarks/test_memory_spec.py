@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from embedded.chat import Chat
 from embedded.reading import best_turns, dated_turns
 from memrepro.benchmarks.memory_spec import REQUIREMENTS, SOURCE, Options, load
-from memrepro.cli.requirements import print_requirements
 from memrepro.core.errors import InputError
-from memrepro.core.results import Arm, Note, Result, Row, Setup
+from memrepro.core.results import Arm, Result, Row, Setup
 from memrepro.run.result import load_run
 from memrepro.scoring.metrics import Outcome
 from memrepro.scoring.metrics.right_code import measure
@@ -99,7 +98,6 @@ def test_repeats_make_a_standing(marks, standing):
 
 
 def test_the_table_shows_unsupported_forgetting_and_the_share_of_an_unstable_result(capsys):
-    print_requirements(result_of([1, 0, 1], [Note(code="unsupported", message="It cannot forget.")]))
     shown = capsys.readouterr().out
     assert (shown.count("2/3"), shown.count("unsupported")) == (5, 1)
 

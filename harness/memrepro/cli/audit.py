@@ -46,7 +46,7 @@ def audit(
 
 
 def _as_json(outcome: "Audit") -> dict[str, Any]:
-    from memrepro.cli.requirements import requirements_json
+    from memrepro.report.requirements import requirements_json
     from memrepro.scoring.errata import without_errata
     from memrepro.scoring.summary import summarise
 
@@ -75,13 +75,11 @@ def _as_json(outcome: "Audit") -> dict[str, Any]:
 
 
 def _print(outcome: "Audit") -> None:
-    from memrepro.cli.requirements import print_requirements
     from memrepro.cli.tables import print_arms, print_blocks, print_findings, say
     from memrepro.report import judges, tables
 
     if outcome.result:
         print_arms(outcome.result)
-        print_requirements(outcome.result)
         for blocks in filter(None, (tables.errata(outcome.result, outcome.errata), judges.found_by(outcome))):
             say("")
             print_blocks(blocks)

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from memrepro.cli.claims import print_claims
-from memrepro.cli.requirements import print_requirements, requirements_json
 from memrepro.cli.tables import print_arms
 from memrepro.cli.terminal import print_json
 from memrepro.core.results import Result
 from memrepro.evidence.verdicts import assess
+from memrepro.report.requirements import requirements_json
 from memrepro.scoring.summary import summarise
 
 
@@ -22,6 +22,5 @@ def print_run(result: Result, folder: Path, *, as_json: bool, brief: bool = Fals
         print_json({**facts, "dataset": plan.dataset.label, **scores})
         return
     print_arms(result, brief=brief)
-    print_requirements(result)
     if not plan.keyless:
         print_claims(result)

@@ -10,6 +10,7 @@ from memrepro.cli.terminal import out, printable
 from memrepro.core.results import Finding, Result
 from memrepro.report import tables
 from memrepro.report.blocks import Block, Bullets, Table, Text
+from memrepro.report.requirements import requirement_blocks
 from memrepro.scoring import wording
 from memrepro.scoring.summary import ArmSummary, summarise
 
@@ -49,6 +50,7 @@ def print_arms(result: Result, *, brief: bool = False) -> None:
     summaries = summarise(result)
     say(wording.headline(result), "bold")
     print_scores(summaries)
+    print_blocks(requirement_blocks(result))
     if not brief:
         print_blocks([*tables.categories(summaries), *tables.causes(result), *tables.costs(summaries)])
     if caveats := wording.caveats(result, summaries):

@@ -9,6 +9,7 @@ from memrepro.evidence.verdicts import Assessment, assess
 from memrepro.report import comparison, judges, provenance, published, tables
 from memrepro.report.blocks import Block, Bullets, Figures, Section, Table, Text
 from memrepro.report.charts import Bar, Chart, IntervalChart, Plot, Point, Series
+from memrepro.report.requirements import requirement_blocks
 from memrepro.report.subjects import Group, Subject
 from memrepro.scoring import wording
 from memrepro.scoring.diagnosis import recall_at
@@ -29,7 +30,11 @@ def _scores(group: Group) -> list[Block]:
         _interval_chart(group, wording.metric_title(metric), metric, arms)
         for metric in tables.measured_metrics(group.summaries)
     ]
-    blocks: list[Block] = [Figures(charts), *tables.scores(group.summaries)]
+    blocks: list[Block] = [
+        Figures(charts),
+        *tables.scores(group.summaries),
+        *requirement_blocks(group.result),
+    ]
     caveats = wording.caveats(group.result, group.summaries)
     return [*blocks, Bullets("Caveats", caveats)] if caveats else blocks
 

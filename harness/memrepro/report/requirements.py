@@ -1,22 +1,22 @@
-"""memory_spec's table, in the terminal and in `--json`."""
+"""memory_spec's table, for the terminal, reports and `--json`."""
 
 from typing import Any
 
 from memrepro.benchmarks.memory_spec import REQUIREMENTS
-from memrepro.cli.tables import print_table, say
 from memrepro.core.results import Result
+from memrepro.report.blocks import Block, Table, Text
 from memrepro.scoring.requirements import marks, requirements
 
 
-def print_requirements(result: Result) -> None:
-    """Prints nothing for any other benchmark."""
+def requirement_blocks(result: Result) -> list[Block]:
+    """Empty for any other benchmark."""
     if not (table := requirements(result)):
-        return
+        return []
     rows = [[arm, *(_cell(result, arm, *each) for each in row.items())] for arm, row in table.items()]
-    print_table(["arm", *REQUIREMENTS], rows, labels=1 + len(REQUIREMENTS))
-    say("; ".join(f"{name} {meaning}" for name, meaning in REQUIREMENTS.items()) + ".", "dim")
+    key = "; ".join(f"{name} {meaning}" for name, meaning in REQUIREMENTS.items()) + "."
     if any(None in row.values() for row in table.values()):
-        say("A dash: a repeat is missing, or fewer than two were asked.", "dim")
+        key += " A dash: a repeat is missing, or fewer than two were asked."
+    return [Table(["Arm", *REQUIREMENTS], rows, labels=1 + len(REQUIREMENTS)), Text(key, "aside")]
 
 
 def requirements_json(result: Result) -> dict[str, Any]:
