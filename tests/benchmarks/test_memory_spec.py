@@ -14,6 +14,7 @@ from memrepro.core.results import Arm, Result, Row, Setup
 from memrepro.run.result import load_run
 from memrepro.scoring.metrics import Outcome
 from memrepro.scoring.metrics.right_code import measure
+from memrepro.report.requirements import requirement_blocks
 from memrepro.scoring.requirements import requirements
 from support.command import memrepro
 from support.models import Models, asked
@@ -97,8 +98,11 @@ def test_repeats_make_a_standing(marks, standing):
     assert requirements(result_of(marks)) == {"a": dict.fromkeys(REQUIREMENTS, standing)}
 
 
-def test_the_table_shows_unsupported_forgetting_and_the_share_of_an_unstable_result(capsys):
-    shown = capsys.readouterr().out
+def test_the_table_shows_unsupported_forgetting_and_the_share_of_an_unstable_result():
+    table, _ = requirement_blocks(
+        result_of([1, 0, 1], [Note(code="unsupported", message="It cannot forget.")])
+    )
+    shown = str(table.rows)
     assert (shown.count("2/3"), shown.count("unsupported")) == (5, 1)
 
 
