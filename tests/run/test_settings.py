@@ -196,3 +196,12 @@ def test_a_missing_plugin_is_announced_in_a_trial_and_stops_any_other_run():
     assert any("openviking is left out" in notice for notice in job(experiment="locomo_openclaw").notices)
     with pytest.raises(InputError, match="at commit 18897e46"):
         job(experiment="locomo_openclaw", data=locomo.SAMPLE)
+
+
+def test_a_memory_elsewhere_is_not_paid_for_again_under_another_runtime_or_port():
+    def hashes(runtime, port):
+        address = f"connections.http.url=http://127.0.0.1:{port}"
+        plan = job(address, experiment="locomo_baselines", arm=["http"], data=locomo.SAMPLE, **SERVER).plan
+        return stage_hashes(plan, "http", runtime)
+
+    assert hashes("docker", 8123) == hashes("process", 8124)

@@ -11,6 +11,7 @@ from memrepro.benchmarks import locomo
 from memrepro.run.result import load_run, load_tape
 from memrepro.run.selection import power_of, stratified
 from support.command import arms_of, memrepro, run_arguments
+from support.models import play
 from support.results import write_dataset
 
 
@@ -97,3 +98,19 @@ def test_a_shared_store_is_ingested_once_and_searched_by_every_case(tmp_path, mo
         == 4
     )
     assert arms["oracle"]["metrics"]["recall"] == arms["full-context"]["metrics"]["recall"] == 1
+
+
+def test_a_merge_takes_from_each_shard_its_own_cases_alone(tmp_path, models):
+    def run(out, *more):
+        memrepro(
+            *run_arguments("locomo_baselines", models, "--arm=none", "--count=1", *more, out=out),
+            cwd=tmp_path,
+        )
+
+    run("two", "--shard=2/2")
+    models.reply = lambda body: "An earlier answer" if body["model"] == "reader" else play(body)
+    run("one", "--until=answer")
+    run("one", "--shard=1/2")
+    (tmp_path / "merged").mkdir()
+    memrepro("merge", "../two", "../one", "--to=.", cwd=tmp_path / "merged")
+    assert outcomes(tmp_path / "merged") == outcomes(tmp_path / "one") + outcomes(tmp_path / "two")

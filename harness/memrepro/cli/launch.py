@@ -28,9 +28,7 @@ RUNTIME_NOTES = {
 
 
 def launch(job: Job, runtime_name: str, *, yes: bool, tape: Tape | None = None) -> RunStopped | None:
-    if runtime_name == "auto":
-        runtime_name = (runtime_to_resume(job) or "auto") if job.services() else "process"
-    runtime = interruptible(choose_runtime(runtime_name))
+    runtime = interruptible(choose_runtime(_settled(job, runtime_name)))
     missing = interruptible(find_missing(job, runtime, models=tape is None))
     describe(job, RUNTIME_NOTES[runtime.name], _downloads(missing), spends=job.profile.paid and tape is None)
     _warn_of_changes(job, runtime.name)
@@ -46,8 +44,7 @@ def launch(job: Job, runtime_name: str, *, yes: bool, tape: Tape | None = None) 
 def launch_on_cluster(job: Job, address: str, runtime_name: str, *, yes: bool) -> RunStopped | None:
     from memrepro.run.cluster.session import execute_on
 
-    if runtime_name == "auto":
-        runtime_name = runtime_to_resume(job) or "auto"
+    runtime_name = _settled(job, runtime_name)
     describe(job, f"{runtime_name}, on the cluster's workers", "", spends=job.profile.paid)
     _warn_of_changes(job, runtime_name)
     _foresee(job)
@@ -55,6 +52,13 @@ def launch_on_cluster(job: Job, address: str, runtime_name: str, *, yes: bool) -
     require_prompts(job.plan.protocol)
     with Bars() as progress:
         return interruptible(execute_on(address, job, runtime_name, progress))
+
+
+def _settled(job: Job, runtime: str) -> str:
+    """`auto` is left only where it is for the machine to decide."""
+    if runtime != "auto":
+        return runtime
+    return (runtime_to_resume(job) or "auto") if job.services() else "process"
 
 
 def _warn_of_changes(job: Job, runtime: str) -> None:

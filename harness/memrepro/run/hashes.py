@@ -26,7 +26,7 @@ def stage_hashes(plan: Plan, name: str, runtime: str) -> Hashes:
     filling = {
         "arm": arm.model_dump(exclude={"description", *READING}),
         "data": [data.sha256, data.options] if data.options else data.sha256,
-        "services": [runtime, plan.clock, pins] if pins else None,
+        "services": [runtime if needs.services else None, plan.clock, pins] if pins else None,
         "models": [model(role) for role in needs.roles],
         "prompt": prompts.ingest if arm.ingest == "agent" else None,
         **({"cases": list(plan.questions)} if arm.shared_store else {}),

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -58,8 +58,8 @@ class Ledger:
         found = self._database.execute(query, (kind.kind, settings_hash, subject)).fetchone()
         return _parse(kind, found[0]) if found else None
 
-    def absorb(self, other: "Ledger") -> None:
-        """Append all of another ledger but its starts."""
+    def absorb(self, other: "Ledger", subjects: Container[str]) -> None:
+        """Append another ledger's calls, and its entries on these subjects but for its starts."""
         offset, run = self.calls_so_far(), self._database
         run.execute("BEGIN")
         run.executemany(
@@ -68,6 +68,8 @@ class Ledger:
         )
         query = "SELECT kind, hash, subject, body FROM entries WHERE kind != ? ORDER BY seq"
         for kind, settings_hash, subject, body in other._database.execute(query, (Started.kind,)):
+            if subject not in subjects:
+                continue
             if kind == Offered.kind:
                 offer = _parse(Offered, body)
                 body = Offered(

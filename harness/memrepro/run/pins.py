@@ -35,8 +35,7 @@ def pins_of(settings: Settings, arms: Mapping[str, ArmSpec]) -> dict[str, Pin]:
     for name, arm in arms.items():
         pins |= _added(arm, settings.plugins)
         if needs_of(arm).external:
-            address = digest(settings.connections.get(name, {}))
-            pins[f"external:{name}"] = Pin(version="unpinned", lock_sha256=address)
+            pins[f"external:{name}"] = Pin(version="unpinned", lock_sha256=digest(arm.memory))
     return pins
 
 

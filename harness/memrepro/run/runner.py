@@ -93,12 +93,10 @@ def changes_since_last_run(job: Job, runtime: str) -> list[str]:
 
 def runtime_to_resume(job: Job) -> str | None:
     """That of the folder's last run. `auto` keeps it, or a stopped Docker would have a run paid for twice."""
-    before = last_start(job.folder)
-    return (
-        before.provenance.runtime
-        if before and before.provenance.plan.pins.keys() - {"embedded"} and not job.plan.keyless
-        else None
-    )
+    if job.plan.keyless or (before := last_start(job.folder)) is None:
+        return None
+    had_services = any(name != "embedded" and ":" not in name for name in before.provenance.plan.pins)
+    return before.provenance.runtime if had_services else None
 
 
 def starting(job: Job, runtime: str, images: dict[str, Image]) -> Started:

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from memrepro.core.errors import InputError
@@ -48,18 +49,22 @@ def merge(runs: Sequence[Path], to: Path) -> list[int]:
     if to.exists() and (not to.is_dir() or any(to.iterdir())):
         raise InputError("already exists", file=to, remedy="Name a new or empty folder with --to.")
     whole, missing = _whole(runs)
-    to.parent.mkdir(parents=True, exist_ok=True)
+    (to := to.resolve()).parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=to.parent, prefix=".merging-") as scratch:
         with open_ledger(folder := Path(scratch, "run"), write=True) as merged:
             for run in runs:
+                # Its folder may hold earlier work on other cases, which must not meet another shard's.
+                own = _read(run)[0].provenance.plan.questions
                 with open_ledger(run) as shard:
-                    merged.absorb(shard)
+                    merged.absorb(shard, {"", *own, *chain(*own.values())})
                 if (run / "snapshots").is_dir():
                     shutil.copytree(
                         run / "snapshots", folder / "snapshots", symlinks=True, dirs_exist_ok=True
                     )
             merged.add(whole)
-        folder.replace(to)
+        to.mkdir(exist_ok=True)
+        for part in sorted(folder.iterdir(), reverse=True):  # the ledger after its snapshots
+            shutil.move(part, to)
     return missing
 
 

@@ -81,7 +81,7 @@ class RemoteClient(Client):
 
     async def call(self, method: str, path: str, **options: Any) -> Any:
         status, reply = await self.send(method, path, **options)
-        if not 200 <= status < 300:
+        if not (200 <= status < 300 or (method, status) == ("DELETE", 404)):
             raise await self.failure(f"refused {method} {path}: HTTP {status}, {reply}")
         return reply
 
@@ -168,7 +168,8 @@ class Remote(ABC):
     async def _start(cls, setting: Setting) -> AsyncIterator["Remote"]:
         connection = cls._connection(setting.connection)
         fresh = Namespace(memory=cls.name, connection=connection, name=f"memrepro-{secrets.token_hex(8)}")
-        memory = cls(read_namespace(setting.snapshot) if setting.snapshot else fresh)
+        known = read_namespace(setting.snapshot) if setting.snapshot else fresh
+        memory = cls(known.model_copy(update={"connection": connection}))
         async with aclosing(memory.client):
             async with memory._checked():
                 await memory.open(new=setting.snapshot is None)

@@ -77,7 +77,8 @@ class Coordinator:
                 try:
                     await self._hear(*pickle.loads(await inbox.get(timeout=1)))
                 except TimeoutError:
-                    self._look_for_losses()
+                    self._write_off_the_silent()
+                    self._drop_the_abandoned()
         finally:
             for shift in self._shifts.values():
                 await shift.tell(to.Stop(ENDED))
@@ -118,7 +119,7 @@ class Coordinator:
                 (self._progress.alarm if alarm else self._progress.warn)(text)
             case to.Ping():
                 await shift.tell(message)
-                self._look_for_losses()
+                self._write_off_the_silent()
             case to.Done():
                 await self._finish(shift, message)
 
@@ -194,10 +195,13 @@ class Coordinator:
             for shift in list(self._shifts.values()):
                 await shift.tell(to.Stop(RunStopped(reason.cause)))
 
-    def _look_for_losses(self) -> None:
+    def _write_off_the_silent(self) -> None:
         for shift in self._shifts.values():
             if time.monotonic() - shift.heard > to.SILENCE_SECONDS:
                 shift.write_off()
+
+    def _drop_the_abandoned(self) -> None:
+        """Only while the inbox is empty, since a task that has ended may still have news in it."""
         for task, future in list(self._open.items()):
             if future.status in ("error", "cancelled", "finished"):  # and yet it never said that it was done
                 case = self._units[task][1][0].id

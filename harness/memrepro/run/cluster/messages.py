@@ -1,6 +1,8 @@
 """What the coordinator and a worker tell each other. Dask's queues carry these, pickled."""
 
-from dataclasses import dataclass, field
+import io
+import tarfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from memrepro.benchmarks.protocols import Templates
@@ -28,22 +30,20 @@ class Filed:
     entry: Entry
     settings_hash: str
     subject: str
-    files: dict[str, bytes] = field(default_factory=dict)
+    snapshot: bytes = b""  # a tar file
 
     @classmethod
     def of(cls, entry: Entry, settings_hash: str, subject: str, run: Path) -> "Filed":
-        if not isinstance(entry, Ingested):
-            return cls(entry, settings_hash, subject)
-        folder = snapshot_in(run, entry.attempt)
-        paths = (path for path in folder.rglob("*") if path.is_file())
-        return cls(
-            entry, settings_hash, subject, {str(path.relative_to(run)): path.read_bytes() for path in paths}
-        )
+        packed = io.BytesIO()
+        if isinstance(entry, Ingested):
+            with tarfile.open(fileobj=packed, mode="w") as archive:
+                archive.add(folder := snapshot_in(run, entry.attempt), str(folder.relative_to(run)))
+        return cls(entry, settings_hash, subject, packed.getvalue())
 
     def unpack(self, run: Path) -> None:
-        for name, content in self.files.items():
-            (run / name).parent.mkdir(parents=True, exist_ok=True)
-            (run / name).write_bytes(content)
+        if self.snapshot:
+            with tarfile.open(fileobj=io.BytesIO(self.snapshot)) as archive:
+                archive.extractall(run, filter="data")
 
 
 @dataclass(frozen=True)
