@@ -11,6 +11,10 @@ services:
   scheduler:
     <<: *memrepro
     command: [dask, scheduler, --no-dashboard]
+    healthcheck: # listening on 8786, which is 2252 in hexadecimal; a test connection would fill its log
+      test: [CMD, grep, -q, ":2252 00000000:0000 0A", /proc/net/tcp]
+      interval: 2s
+      start_period: 2m
     ports: ["127.0.0.1:${DASK_PORT:-8786}:8786"]
 
   worker:

@@ -49,7 +49,7 @@ def containers():
         build.append(f"--build-arg=BASE_IMAGE={base}")
     docker(*build, f"--network={os.environ.get('MEMREPRO_BUILD_NETWORK', 'default')}", HARNESS.parent)
     try:
-        compose("up", "--detach")
+        compose("up", "--wait")
         with Client(f"tcp://127.0.0.1:{port}", timeout=120) as client:
             client.wait_for_workers(2, timeout=120)
         host = docker(

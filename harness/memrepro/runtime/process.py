@@ -26,7 +26,7 @@ from memrepro.runtime import installer
 from memrepro.runtime.commands import run
 from memrepro.runtime.leases import Lease
 from memrepro.runtime.service import Service
-from memrepro.runtime.stack import ROOT, STATE, STOP_SECONDS, Stack
+from memrepro.runtime.stack import ROOT, STATE, STOP_SECONDS, Stack, unpack
 
 # Below the range given to outgoing connections, one of which could take a port before its service does.
 _ports = itertools.cycle(random.Random().sample(range(20_000, 32_000), 12_000))
@@ -81,8 +81,7 @@ class ProcessStack(Stack):
             )
             state.mkdir(mode=0o700)
             (self._folder / f"{service.name}.log").touch(mode=0o600)
-            with tarfile.open(fileobj=io.BytesIO(self._initial_state(service, launch, snapshot))) as archive:
-                archive.extractall(state, filter="data")
+            unpack(self._initial_state(service, launch, snapshot), state)
             with (self._folder / f"{service.name}.log").open("wb") as log:
                 process = self.processes[service.name] = subprocess.Popen(
                     launch.command,

@@ -141,6 +141,13 @@ def initial_state(service: Service, launch: Launch, snapshot: Path | None) -> by
     return tar_of(files, folders)
 
 
+def unpack(tar: bytes, folder: Path) -> None:
+    """For archives that memrepro made. Python has no filter for them before 3.11.4."""
+    with tarfile.open(fileobj=io.BytesIO(tar)) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder)
+
+
 def tar_of(files: Mapping[str, bytes], folders: Iterable[str] = ()) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:

@@ -13,6 +13,7 @@ from memrepro.gateway.budget import Charge
 from memrepro.run.entries import Entry, Hashes, Ingested
 from memrepro.run.job import Job
 from memrepro.run.snapshots import snapshot_in
+from memrepro.runtime.stack import unpack
 
 PING_SECONDS = 5
 SILENCE_SECONDS = 120  # then each side takes the other for lost
@@ -42,8 +43,7 @@ class Filed:
 
     def unpack(self, run: Path) -> None:
         if self.snapshot:
-            with tarfile.open(fileobj=io.BytesIO(self.snapshot)) as archive:
-                archive.extractall(run, filter="data")
+            unpack(self.snapshot, run)
 
 
 @dataclass(frozen=True)
