@@ -1,6 +1,5 @@
 """What the RAG track's loaders share: a document is a case of one session, and a seed draws the cases."""
 
-import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +11,7 @@ from pydantic import Field
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, History, Item, Question, Session, Turn
 from memrepro.core.errors import InputError
 from memrepro.core.record import Record
+from memrepro.core.seeded import draw
 
 UNDATED = datetime(2026, 5, 29, 12)  # stands in where the data has no dates; the default clock's day
 WITHIN = " > "
@@ -57,7 +57,7 @@ def undated(text: str) -> Question:
 
 def drawn(names: Iterable[str], sampling: Sampling) -> list[str]:
     """In the order of their names. A larger sample keeps a smaller one's documents."""
-    order = sorted(names, key=lambda name: random.Random(f"{sampling.seed} {name}").random())
+    order = sorted(names, key=lambda name: draw(sampling.seed, name))
     return sorted(order[: sampling.documents or None])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -12,7 +12,7 @@ from memrepro.benchmarks.posing import CHOICES, task_prompt
 from memrepro.benchmarks.templates import Template, Templates, parse_template, slots
 from memrepro.benchmarks.upstream_prompts import read_upstream
 from memrepro.core.errors import DownloadError, InputError, unknown_name
-from memrepro.core.manifests import locate, read_lineage, validate
+from memrepro.core.manifests import locate, overlay, read_lineage, validate
 from memrepro.core.modules import named_module
 from memrepro.core.protocol import EVERY_CATEGORY, Prompt, Protocol
 from memrepro.scoring.metrics import Metrics
@@ -34,9 +34,9 @@ class Use:
 def load_protocol(name_or_file: str, overrides: Mapping[str, Any] = MappingProxyType({})) -> Protocol:
     """Read and check a protocol, with `overrides` (nested like the file) laid over it. Uses no network."""
     path = locate("protocol", name_or_file)
-    protocol = validate(
-        Protocol, reduce(_overlay, [*read_lineage("protocol", name_or_file), overrides]), path
-    )
+    # A variant that changes an upstream prompt does not inherit the hash of its template.
+    vary = partial(overlay, stale={"template_sha256"})
+    protocol = validate(Protocol, reduce(vary, [*read_lineage("protocol", name_or_file), overrides]), path)
     try:
         _check_categories(protocol)
         Metrics(protocol.metrics)
@@ -71,15 +71,6 @@ def require_prompts(protocol: Protocol) -> Templates:
 
 def prompts_of(protocol: Protocol) -> list[Use]:
     return [*_judging_prompts(protocol), *_asking_prompts(protocol)]
-
-
-def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A variant that changes an upstream prompt does not inherit the hash of its template."""
-    merged = {key: value for key, value in base.items() if key != "template_sha256"}
-    for key, value in changes.items():
-        both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = _overlay(merged[key], value) if both_tables else value
-    return merged
 
 
 def _judging_prompts(protocol: Protocol) -> Iterator[Use]:

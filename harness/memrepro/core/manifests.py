@@ -1,7 +1,7 @@
 """Reading TOML manifests into records, with errors that say where and what to do."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
@@ -48,11 +48,14 @@ def read_lineage(kind: str, name_or_file: str, _seen: tuple[Path, ...] = ()) -> 
     return [*read_lineage(kind, parent, (*_seen, path)), table]
 
 
-def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
+def overlay(
+    base: Mapping[str, Any], changes: Mapping[str, Any], stale: Container[str] = ()
+) -> dict[str, Any]:
+    """A table that is changed does not inherit its `stale` keys."""
+    merged = {key: value for key, value in base.items() if key not in stale}
     for key, value in changes.items():
         both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = overlay(merged[key], value) if both_tables else value
+        merged[key] = overlay(merged[key], value, stale) if both_tables else value
     return merged
 
 

@@ -1,6 +1,5 @@
 """Which of a dataset's questions a run asks."""
 
-import random
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from dataclasses import replace
 from memrepro.core.dataset import Case, Dataset
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.protocol import Protocol
+from memrepro.core.seeded import draw
 from memrepro.scoring.intervals import MIN_CASES
 from memrepro.scoring.paired import DISAGREEMENT, planned_gap
 from memrepro.scoring.wording import count
@@ -29,7 +29,7 @@ def choose_cases(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
 
 def narrow(case: Case, size: int | None, seed: int) -> Case:
     """A seeded sample. A larger size keeps a smaller one's questions, so that their answers are reused."""
-    order = sorted(case.items, key=lambda item: random.Random(f"{seed} {item.id}").random())
+    order = sorted(case.items, key=lambda item: draw(seed, item.id))
     chosen = {item.id for item in order[:size]}
     return replace(case, items=tuple(item for item in case.items if item.id in chosen))
 
@@ -37,17 +37,16 @@ def narrow(case: Case, size: int | None, seed: int) -> Case:
 def stratified(cases: Sequence[Case], size: int, seed: int) -> list[Case]:
     """Each category gets its share, spread over the cases in theirs. A larger size keeps a smaller's."""
 
-    def draw(name: str) -> float:
-        return random.Random(f"{seed} {name}").random()
-
     def interleaved(groups: dict[str, list[str]]) -> list[str]:
         """So that every beginning of the list holds each group in proportion."""
-        places = {id: (n + draw(name)) / len(ids) for name, ids in groups.items() for n, id in enumerate(ids)}
+        places = {
+            id: (n + draw(seed, name)) / len(ids) for name, ids in groups.items() for n, id in enumerate(ids)
+        }
         return sorted(places, key=places.__getitem__)
 
     strata: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for case in cases:
-        for item in sorted(case.items, key=lambda item: draw(item.id)):
+        for item in sorted(case.items, key=lambda item: draw(seed, item.id)):
             strata[item.gold.category][f"{item.gold.category} of {case.id}"].append(item.id)
     chosen = set(interleaved({category: interleaved(groups) for category, groups in strata.items()})[:size])
     kept = (replace(case, items=tuple(item for item in case.items if item.id in chosen)) for case in cases)
