@@ -167,6 +167,7 @@ def test_converted_line_endings_are_explained(folder):
         (lambda _, rows: rows[0].update(question="case-0:99"), "not in the plan"),
         (lambda _, rows: flip(rows[0]), "claim-mismatch"),
         (lambda _, rows: flip(rows[0]), "not what the judge replied"),
+        (lambda _, rows: rows[0].update(judge_reply=f"So {rows[0]['judge_reply']}"), "not what the judge"),
         (lambda _, rows: rows[0].update(score=1 - rows[0]["score"]), "contradicts the verdict"),
         (lambda _, rows: rows[0].update(status="unjudged", score=None, verdict=None), "ungraded-rows"),
         (lambda _, rows: rows[0].update(gold="kite"), "rows.jsonl line 1: gold"),

@@ -6,12 +6,13 @@ from hypothesis import strategies as st
 
 from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
 from memrepro.core.dataset import Gold
-from memrepro.scoring.judge import judge_messages, parse_verdict
+from memrepro.scoring.judge import judge_fields, judge_messages, parse_verdict
 
 
 def test_the_judge_sees_question_gold_and_answer_as_they_are():
     templates = resolve_prompts(load_protocol("locomo"))
-    system, user = judge_messages(templates, "Where?", Gold("Lisbon", "single-hop", ("D1:3",)), "{gold}")
+    fields = judge_fields("Where?", Gold("Lisbon", "single-hop", ("D1:3",)), "{gold}")
+    system, user = judge_messages(templates, fields)
     assert (system["role"], user["role"]) == ("system", "user")
     assert all(text in user["content"] for text in ("Where?", "Lisbon", "<candidate>{gold}</candidate>"))
 

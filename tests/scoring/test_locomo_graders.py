@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from memrepro.benchmarks.protocols import load_protocol
 from memrepro.benchmarks.templates import Templates, parse_template
 from memrepro.core.dataset import Gold
-from memrepro.scoring.graders import Hearing, find_grader
-from memrepro.scoring.judge import supports_verdict
+from memrepro.scoring.graders import Hearing, find_grader, grader_name, reread
 
 TEXTS = {
     "judge_system": "",
@@ -36,7 +35,7 @@ def hear(name, *replies, gold=GOLD):
         return replies[len(shown) - 1].replace("KEY", protocol.verdict_key)
 
     hearing = Hearing("Did she?", gold, "Yes", protocol, TEMPLATES, send)
-    return asyncio.run(find_grader(protocol.grading.method)(hearing)), shown
+    return asyncio.run(find_grader(protocol)(hearing)), shown
 
 
 @pytest.mark.parametrize(
@@ -67,13 +66,11 @@ def test_a_reply_is_read_as_upstream_reads_it(protocol, reply, score, upstream):
     st.sampled_from(LABELLING),
     st.lists(st.sampled_from(['{"KEY":', '{"final":', '"CORRECT"', '"wrong"', "}", "```", "[", "1", " "])),
 )
-def test_an_audit_accepts_whatever_verdict_a_grader_finds(name, pieces):
+def test_an_audit_reads_a_reply_as_its_grader_did(name, pieces):
     grade, _ = hear(name, reply := "".join(pieces))
-    key = PROTOCOLS[name].verdict_key
-    if grade.score is not None:
-        verdicts = ["WRONG", "CORRECT"]
-        assert supports_verdict(reply.replace("KEY", key), key, verdicts.pop(int(grade.score)))
-        assert not supports_verdict(reply.replace("KEY", key), key, verdicts.pop())
+    protocol = PROTOCOLS[name]
+    key = protocol.verdict_key
+    assert reread(grader_name(protocol), reply.replace("KEY", key), key) == grade.score
 
 
 def test_only_the_lenient_judges_lose_the_golds_reason_and_only_one_sees_evidence():

@@ -31,4 +31,4 @@ async def hear(protocol_name, item, answer, judge):
         return judge(text) if callable(judge) else judge
 
     hearing = Hearing(item.question.text, item.gold, answer, protocol, prompts, send)
-    return await find_grader(protocol.grading.method)(hearing), asked
+    return await find_grader(protocol)(hearing), asked

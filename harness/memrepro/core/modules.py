@@ -8,6 +8,7 @@ from types import ModuleType
 from memrepro.core.errors import unknown_name
 
 
+@cache
 def module_names(package: str) -> list[str]:
     return sorted(found.name for found in iter_modules(import_module(package).__path__))
 

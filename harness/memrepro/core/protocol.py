@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from memrepro.core.record import Name, Record, Sha256, optional
+from memrepro.core.record import Name, Record, Sha256, digest, optional
 
 EVERY_CATEGORY = "*"
 
@@ -102,6 +102,10 @@ class Protocol(Record):
                 inherited = {name: _with_reader(task, main) for name, task in tasks.items()}
                 return {**table, "reading": {**table["reading"], "tasks": inherited}}
         return table
+
+    @property
+    def sha256(self) -> str:
+        return digest(self.model_dump(exclude={"description"}))
 
     def counts(self, category: str) -> bool:
         return EVERY_CATEGORY in self.categories or category in self.categories

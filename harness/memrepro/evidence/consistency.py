@@ -2,13 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from memrepro.core.dataset import Dataset, Item
 from memrepro.core.plan import Plan
 from memrepro.core.results import Finding, Result, Row
-from memrepro.scoring.judge import supports_verdict
+from memrepro.scoring.graders import grader_name, label_graders, reread
 from memrepro.scoring.metrics import Metrics, Outcome
 from memrepro.scoring.summary import summarise
 from memrepro.scoring.wording import metric_title, some
@@ -37,6 +37,8 @@ def check_against_plan(result: Result, plan: Plan) -> list[Finding]:
     planned = {(arm, case, id) for arm in plan.arms for case, ids in plan.questions.items() for id in ids}
     seen = Counter((row.arm, row.case, row.question) for row in result.rows)
     doubled = [key for key, times in seen.items() if times > 1]
+    graders = [name for name in label_graders() if name == grader_name(plan.protocol)]
+    faults = ((fault, row_name(row)) for row in result.rows for fault in _faults(row, plan, graders))
 
     def named(fault: str, keys: Iterable[tuple[str, str, str]]) -> list[tuple[str, str]]:
         return [(fault, f"{arm}/{question}") for arm, _, question in sorted(keys)]
@@ -46,7 +48,7 @@ def check_against_plan(result: Result, plan: Plan) -> list[Finding]:
         *grouped("duplicate-rows", named("questions have more than one row", doubled)),
         *grouped("tampered", named("rows are not in the plan", seen.keys() - planned)),
         *grouped("tampered", (("differs from the plan", field) for field in _unlike_plan(result, plan))),
-        *grouped("tampered", ((fault, row_name(row)) for row in result.rows for fault in _faults(row, plan))),
+        *grouped("tampered", faults),
         *grouped("ungraded-rows", unfinished(result, judged="judge" in plan.models)),
     ]
 
@@ -63,20 +65,20 @@ def _unlike_plan(result: Result, plan: Plan) -> list[str]:
     return [field for field, agrees in agreements.items() if not agrees]
 
 
-def verdict_faults(row: Row, verdict_key: str | None) -> Iterator[str]:
+def verdict_faults(row: Row, graders: Sequence[str], key: str) -> Iterator[str]:
+    """`graders` are those that may have read the row's reply. With none, the reply is not checked."""
     if (row.status == "graded") != (row.score is not None):
         yield "the score contradicts the status"
     if row.verdict and row.score != _VERDICT_SCORES[row.verdict]:
         yield "the score contradicts the verdict"
-    replied = row.status == "graded" and row.judge_reply is not None
-    if verdict_key and replied and not supports_verdict(row.judge_reply or "", verdict_key, row.verdict):
-        yield "the verdict is not what the judge replied"
+    if graders and row.status == "graded" and row.judge_reply is not None:
+        readings = {reread(grader, row.judge_reply, key) for grader in graders}
+        if not row.verdict or _VERDICT_SCORES[row.verdict] not in readings:
+            yield "the verdict is not what the judge replied"
 
 
-def _faults(row: Row, plan: Plan) -> Iterator[str]:
-    yield from verdict_faults(
-        row, plan.protocol.verdict_key if plan.protocol.grading.method.endswith("label") else None
-    )
+def _faults(row: Row, plan: Plan, graders: Sequence[str]) -> Iterator[str]:
+    yield from verdict_faults(row, graders, plan.protocol.verdict_key)
     if row.status == "graded" and "judge" not in plan.models:
         yield "graded, but the plan has no judge"
     if row.status != "failed" and (row.answer is None or row.failure):

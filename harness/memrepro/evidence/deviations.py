@@ -60,7 +60,7 @@ def _is_edited(plan: Plan) -> bool:
     if plan.protocol.id not in bundled("protocol"):
         return False
     original = load_protocol(plan.protocol.id)
-    return plan.protocol.model_dump(exclude={"description"}) != original.model_dump(exclude={"description"})
+    return plan.protocol.sha256 != original.sha256
 
 
 def _other_models(plan: Plan, claim: Claim, score: Published) -> Iterator[str]:

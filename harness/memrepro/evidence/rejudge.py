@@ -7,12 +7,12 @@ from functools import cached_property
 from memrepro import __version__
 from memrepro.core.errors import InputError
 from memrepro.core.protocol import Protocol
-from memrepro.core.record import digest
 from memrepro.core.results import Finding, Result, Row, Status
 from memrepro.evidence.judgeable import Judgeable
 from memrepro.evidence.rejudged import Rejudged
 from memrepro.run.panel import Rulings, Task
 from memrepro.scoring.agreement import Tally, tally, verdict_of
+from memrepro.scoring.graders import grader_name, label_graders
 from memrepro.scoring.summary import group
 from memrepro.scoring.wording import count
 
@@ -45,18 +45,19 @@ class Rehearing:
         return [task for row in self.rows if (task := self.source.task(row))]
 
     def record(self, rulings: Rulings) -> Rejudged:
-        before = self.source.result
+        before, grader = self.source.result, grader_name(self.protocol)
         rows = [self._regraded(row, rulings) for row in self.rows]
         identity = {
             "protocol": self.protocol.id,
-            "protocol_sha256": digest(self.protocol.model_dump(exclude={"description"})),
+            "protocol_sha256": self.protocol.sha256,
             "judge": rulings.judge.model,
         }
         return Rejudged(
             format="memrepro-rejudged",
             version=1,
             memrepro=__version__,
-            verdict_key=self.protocol.verdict_key if self.protocol.grading.method.endswith("label") else "",
+            verdict_key=self.protocol.verdict_key if grader in label_graders() else "",
+            grader=grader,
             usage=rulings.usage,
             stored_judge=before.setup.judge,
             against_stored=dict(self._against_stored(rulings)),

@@ -8,11 +8,12 @@ from typing import Any, Literal
 from memrepro.core.errors import MemreproError
 from memrepro.core.manifests import validate
 from memrepro.core.models import Usage
-from memrepro.core.record import Record, digest
+from memrepro.core.record import Record, digest, optional
 from memrepro.core.results import Finding, Result
 from memrepro.evidence.consistency import error, grouped, row_name, unfinished, verdict_faults
 from memrepro.evidence.stored import read_stored, replace_file, states_format
 from memrepro.scoring.agreement import Tally, measure
+from memrepro.scoring.graders import label_graders
 
 FILE_NAME = "rejudged.json"
 FORMAT = "memrepro-rejudged"
@@ -25,6 +26,7 @@ class Rejudged(Record):
     seal: str = ""  # as read from a file: the hash of all its other keys
     memrepro: str
     verdict_key: str  # empty where the judge's reply is not one JSON verdict
+    grader: str = optional("")  # that read the replies; where it is not stated, any may have
     usage: Usage  # of the new judge. The arms keep what the first run spent
     stored_judge: str | None
     against_stored: dict[str, list[Tally]]  # by arm, where the source had verdicts
@@ -62,10 +64,11 @@ def verify_rejudged(file: Path) -> tuple[Rejudged, list[Finding]]:
     """The record, and the signs that it is not what was written."""
     content = read_stored(file, FORMAT, VERSION, "rejudge")
     record = validate(Rejudged, content, file)
+    graders = [name for name in label_graders() if record.verdict_key and record.grader in ("", name)]
     faults = (
         (fault, row_name(row))
         for row in record.result.rows
-        for fault in verdict_faults(row, record.verdict_key)
+        for fault in verdict_faults(row, graders, record.verdict_key)
     )
     findings = grouped("tampered", faults)
     if record.seal != digest({key: value for key, value in content.items() if key != "seal"}):

@@ -14,7 +14,7 @@ from memrepro.core.results import Arm, Result, Row
 from memrepro.gateway.gateway import price_of
 from memrepro.run.job import Job, make_job
 from memrepro.run.settings import Request
-from memrepro.scoring.judge import judge_messages
+from memrepro.scoring.judge import judge_fields, judge_messages
 from memrepro.systems.catalog import needs_of
 from memrepro.systems.transcript import turn_lines
 
@@ -125,11 +125,11 @@ class Projector:
             prompts = resolve_prompts(protocol := self.target.plan.protocol)
         except DownloadError:  # our own judge's prompt is about as long
             prompts = resolve_prompts(load_protocol(protocol.alternative or protocol.id))
-        characters = sum(
-            len(message["content"])
-            for item, row in zip(self.sample.items, rows, strict=True)
-            for message in judge_messages(prompts, item.question.text, item.gold, row.answer or "")
-        )
+        characters = 0
+        for item, row in zip(self.sample.items, rows, strict=True):
+            # A grader's first call, near enough: the fields that it would compute are left empty.
+            fields = defaultdict(str, judge_fields(item.question.text, item.gold, row.answer or ""))
+            characters += sum(len(message["content"]) for message in judge_messages(prompts, fields))
         tokens = characters // CHARACTERS_PER_TOKEN
         return Usage(calls=len(rows), input_tokens=tokens, output_tokens=VERDICT_TOKENS * len(rows))
 

@@ -1,8 +1,6 @@
 """Put one answer to the judge. A failure or an unclear reply leaves it unjudged, never wrong."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Gold
@@ -11,7 +9,7 @@ from memrepro.core.models import Origin
 from memrepro.core.protocol import Protocol
 from memrepro.gateway.gateway import Gateway
 from memrepro.run.entries import Judged
-from memrepro.scoring.graders import Grade, Hearing, Messages, find_grader
+from memrepro.scoring.graders import Hearing, Messages, find_grader
 
 
 @dataclass(frozen=True)
@@ -19,10 +17,6 @@ class Judge:
     gateway: Gateway
     prompts: Templates
     protocol: Protocol
-
-    @cached_property
-    def _grader(self) -> Any:
-        return find_grader(self.protocol.grading.method)
 
     async def grade(self, origin: Origin, question: str, gold: Gold, answer: str) -> Judged:
         replies: list[str] = []
@@ -35,10 +29,9 @@ class Judge:
                 )
                 return reply
 
+            hearing = Hearing(question, gold, answer, self.protocol, self.prompts, send)
             try:
-                grade: Grade = await self._grader(
-                    Hearing(question, gold, answer, self.protocol, self.prompts, send)
-                )
+                grade = await find_grader(self.protocol)(hearing)
             except (ModelError, RunStopped) as error:
                 return Judged(attempt=origin.attempt, reply=None, verdict=None, problem=error.cause)
         reply = "\n".join(replies)

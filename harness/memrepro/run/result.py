@@ -5,7 +5,6 @@ from pathlib import Path
 
 from memrepro.core.errors import InputError
 from memrepro.core.models import Call, TapeEntry
-from memrepro.core.record import digest
 from memrepro.core.results import Arm, Result, Row, Setup, Status
 from memrepro.run.arm_record import ArmRecord
 from memrepro.run.entries import Answered, CanaryPassed, Hashes, Ingested, Judged, Started
@@ -39,7 +38,7 @@ def load_run(folder: Path) -> Result:
         track=plan.track,
         dataset=plan.dataset,
         protocol=plan.protocol.id,
-        protocol_sha256=digest(plan.protocol.model_dump(exclude={"description"})),
+        protocol_sha256=plan.protocol.sha256,
         judge=judge.model if judge else None,
     )
     provenance = started.provenance.model_copy(update={"served": tally.served()})

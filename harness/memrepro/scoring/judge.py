@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any, get_args
 
 from memrepro.benchmarks.templates import Templates
@@ -11,7 +11,6 @@ from memrepro.core.models import ModelSpec
 from memrepro.core.protocol import Protocol
 from memrepro.core.record import digest
 from memrepro.core.results import Verdict
-from memrepro.scoring.upstream_verdicts import fenced_object, label_in, outermost_object, unwrapped_object
 
 _VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
@@ -37,19 +36,17 @@ def judging_parts(protocol: Protocol) -> list[Any]:
     return [protocol.prompts.judge_system, protocol.prompts.judge, protocol.verdict_key, *grading]
 
 
-def judge_messages(templates: Templates, question: str, gold: Gold, answer: str) -> list[dict[str, str]]:
-    """A grader's first call, near enough for an estimate: the fields that it would compute are left empty."""
-    fields = defaultdict(str, gold.details, question=question, gold=gold.answer, answer=answer)
-    system, user = (templates.fill(name, fields) for name in ("judge_system", "judge"))
-    return [*([{"role": "system", "content": system}] if system else []), {"role": "user", "content": user}]
+def judge_fields(question: str, gold: Gold, answer: str) -> dict[str, str]:
+    return {"date": "", **gold.details, "question": question, "gold": gold.answer, "answer": answer}
 
 
-def supports_verdict(reply: str, key: str, verdict: Verdict | None) -> bool:
-    """Whether some `*label` grader reads the reply so. It is what an audit can check."""
-    readings = (label_in(read(reply), key) for read in (outermost_object, fenced_object, unwrapped_object))
-    return verdict == parse_verdict(reply, key) or any(
-        verdict == label.strip().upper() for label in readings if label
-    )
+def judge_messages(
+    templates: Templates, fields: Mapping[str, str], prompt: str = "judge"
+) -> list[dict[str, str]]:
+    own = f"{prompt}_system"
+    system = templates.fill(own if own in templates.by_name else "judge_system", fields)
+    user = {"role": "user", "content": templates.fill(prompt, fields)}
+    return [{"role": "system", "content": system}, user] if system else [user]
 
 
 def parse_verdict(reply: str, key: str = "label") -> Verdict | None:

@@ -1,21 +1,23 @@
 """What the one judge is asked, and how its replies are read. Each module exports `async grade(hearing)`.
 
 A module's `FIELDS` names the placeholders that its prompts may use beside {question}, {gold} and {answer}.
-Its `PROMPTS` names the `grading.prompts` that it needs. One called `*label` reads a single JSON verdict.
+Its `PROMPTS` names the `grading.prompts` that it needs. One called `*label` asks for a single JSON verdict,
+and also exports `read(reply, key)`, with which an audit reads the stored replies again.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Gold
-from memrepro.core.modules import named_module
+from memrepro.core.modules import module_names, named_module
 from memrepro.core.protocol import Protocol
-
-if TYPE_CHECKING:
-    from memrepro.benchmarks.templates import Templates
+from memrepro.scoring.judge import judge_fields, judge_messages
 
 Messages = list[dict[str, str]]
+# Naming this grader in the protocol's file would change a hash that stored results hold.
+_IMPLIED = {("locomo-openviking-hermes", "label"): "hermes_label"}
 
 
 @dataclass(frozen=True)
@@ -30,19 +32,30 @@ class Hearing:
     gold: Gold
     answer: str
     protocol: Protocol
-    templates: "Templates"
+    templates: Templates
     send: Callable[[Messages], Awaitable[str]]
 
     async def ask(self, prompt: str = "judge", /, **fields: str) -> str:
         """One call to the judge. The gold's details, and then `fields`, fill the other placeholders."""
-        given = {"question": self.question, "gold": self.gold.answer, "answer": self.answer}
-        values = {**self.gold.details, **given, **fields}
-        own = f"{prompt}_system"
-        system = self.templates.render(own if own in self.templates.by_name else "judge_system", **values)
-        user = {"role": "user", "content": self.templates.render(prompt, **values)}
-        return await self.send([{"role": "system", "content": system}, user] if system else [user])
+        values = judge_fields(self.question, self.gold, self.answer) | fields
+        return await self.send(judge_messages(self.templates, values, prompt))
 
 
-def find_grader(method: str) -> Callable[[Hearing], Awaitable[Grade]]:
-    grade: Callable[[Hearing], Awaitable[Grade]] = named_module(__name__, "grader", method).grade
+def grader_name(protocol: Protocol) -> str:
+    return _IMPLIED.get((protocol.id, protocol.grading.method), protocol.grading.method)
+
+
+def find_grader(protocol: Protocol) -> Callable[[Hearing], Awaitable[Grade]]:
+    grade: Callable[[Hearing], Awaitable[Grade]]
+    grade = named_module(__name__, "grader", grader_name(protocol)).grade
     return grade
+
+
+def label_graders() -> list[str]:
+    return [name for name in module_names(__name__) if name.endswith("label")]
+
+
+def reread(grader: str, reply: str, key: str) -> float | None:
+    """The score that one of `label_graders` gives a stored reply."""
+    grade: Grade = named_module(__name__, "grader", grader).read(reply, key)
+    return grade.score

@@ -7,5 +7,9 @@ from memrepro.scoring.upstream_verdicts import label_in, unwrapped_object, wrong
 
 async def grade(hearing: Hearing) -> Grade:
     reply = await hearing.ask(gold=without_reason(hearing.gold.answer, hearing.gold.category))
-    label = label_in(unwrapped_object(reply), hearing.protocol.verdict_key)
+    return read(reply, hearing.protocol.verdict_key)
+
+
+def read(reply: str, key: str) -> Grade:
+    label = label_in(unwrapped_object(reply), key)
     return wrong_unless_correct(label and label.upper())

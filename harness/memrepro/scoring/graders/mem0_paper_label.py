@@ -5,7 +5,11 @@ from memrepro.scoring.upstream_verdicts import fenced_object, label_in, wrong_un
 
 
 async def grade(hearing: Hearing) -> Grade:
-    found, key = fenced_object(await hearing.ask()), hearing.protocol.verdict_key
+    return read(await hearing.ask(), hearing.protocol.verdict_key)
+
+
+def read(reply: str, key: str) -> Grade:
+    found = fenced_object(reply)
     if found is None or key not in found:
         return Grade(None)  # upstream stops with an exception, so it has no figure either
     return wrong_unless_correct(label_in(found, key))
