@@ -7,7 +7,6 @@ and also exports `read(reply, key)`, with which an audit reads the stored replie
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Gold
