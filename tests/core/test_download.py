@@ -20,11 +20,14 @@ SHA256 = hashlib.sha256(BODY).hexdigest()
 class Files(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
-        self.send_response({"/moved": 302, "/missing": 404}.get(self.path, 200))
+        asked = self.headers.get("Range") if self.server.has_ranges else None
+        body = BODY[int(asked.strip("bytes=-")) :] if asked else BODY
+        whole = (206 if body else 416) if asked else 200
+        self.send_response({"/moved": 302, "/missing": 404}.get(self.path, whole))
         self.send_header("Location", "/data.json")
-        self.send_header("Content-Length", str(len(BODY)))
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(BODY[:100] if self.path == "/cut" else BODY)
+        self.wfile.write(body[: self.server.cut_at])
 
     def log_message(self, *_):
         pass
@@ -35,7 +38,7 @@ def server(monkeypatch):
     monkeypatch.delenv("MEMREPRO_OFFLINE", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Files) as server:
-        server.requests = []
+        server.requests, server.has_ranges, server.cut_at = [], True, None
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -62,11 +65,29 @@ def test_the_wrong_file_is_refused_and_leaves_nothing(server, sha256, size):
     assert kept() == []
 
 
-@pytest.mark.parametrize(("path", "cause"), [("/missing", "HTTP 404"), ("/cut", "could not be downloaded")])
-def test_a_failed_transfer_leaves_nothing(server, path, cause):
-    with pytest.raises(DownloadError, match=cause):
-        fetch(Pinned(server.url + path, SHA256))
+def test_a_missing_file_leaves_nothing(server):
+    with pytest.raises(DownloadError, match="HTTP 404"):
+        fetch(Pinned(f"{server.url}/missing", SHA256))
     assert kept() == []
+
+
+@pytest.mark.parametrize(("has_ranges", "spared"), [(True, 100), (False, 0)])
+def test_a_cut_download_is_never_used_and_the_next_try_resumes_it(server, has_ranges, spared):
+    pinned, pieces = Pinned(f"{server.url}/data.json", SHA256, len(BODY)), []
+    server.has_ranges, server.cut_at = has_ranges, 100
+    with pytest.raises(DownloadError, match="the same command resumes"):
+        fetch(pinned)
+    assert cached(pinned) is None
+    server.cut_at = None
+    assert fetch(pinned, pieces.append).read_bytes() == BODY
+    assert sum(pieces) == len(BODY) - spared
+
+
+@pytest.mark.parametrize("left", [BODY, b"a login page", BODY + b"more"], ids=["whole", "other", "longer"])
+def test_whatever_an_earlier_try_left_the_right_file_is_fetched(server, left):
+    (cache_dir() / "downloads").mkdir()
+    (cache_dir() / "downloads" / f"{SHA256}.partial").write_bytes(left)
+    assert fetch(Pinned(f"{server.url}/data.json", SHA256)).read_bytes() == BODY
 
 
 @pytest.mark.usefixtures("server")

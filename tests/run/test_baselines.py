@@ -43,6 +43,14 @@ def test_recall_is_what_reached_the_model(finished):
     assert 0.5 < recall["bm25"] < 1
 
 
+def test_a_top_k_that_returns_everything_is_noted(tmp_path, models):
+    flags = ["--arm=dense", "--arm=full-context", "--arm=bm25", "--count=1"]
+    sizes = ["--set=arms.dense.top_k=500", "--set=arms.bm25.top_k=1"]
+    memrepro(*run_arguments("locomo_baselines", models, *flags, *sizes), cwd=tmp_path)
+    notes = {arm.name: [note.code for note in arm.notes] for arm in load_run(tmp_path / "run").arms}
+    assert notes == {"bm25": [], "dense": ["whole-history"], "full-context": []}
+
+
 def test_only_the_oracle_is_labelled_as_using_gold(finished):
     assert [name for name, arm in arms_of(finished[1]).items() if arm["uses_gold"]] == ["oracle"]
 

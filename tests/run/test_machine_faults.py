@@ -4,11 +4,12 @@ import json
 import resource
 import sqlite3
 import subprocess
+import threading
 from contextlib import closing
 
 from memrepro.run.result import load_run
 from support import command
-from support.command import entries, memrepro, run_arguments
+from support.command import entries, memrepro, run_arguments, started, wait_until
 
 
 def test_a_full_disk_stops_the_run_and_the_same_command_finishes_it(tmp_path, models):
@@ -40,7 +41,22 @@ def test_a_damaged_ledger_is_named_and_left_as_it_is(tmp_path, models):
     damaged = whole[: 4096 * (page - 1)] + b"\xff" * 4096 + whole[4096 * page :]
     ledger.write_bytes(damaged)
 
-    assert "ledger.sqlite: cannot use the ledger" in memrepro(*arguments, cwd=tmp_path, expect=2).stderr
+    message = memrepro(*arguments, cwd=tmp_path, expect=2).stderr
+    assert "ledger.sqlite: cannot use the ledger" in message
+    assert "Restore a copy, or salvage it" in message
     assert (ledger.read_bytes(), len(models.requests)) == (damaged, calls)
     ledger.write_bytes(whole)
     assert load_run(tmp_path / "run").status == "complete"
+
+
+def test_a_second_run_on_a_folder_is_refused_and_the_first_goes_on(tmp_path, models):
+    arguments = run_arguments("locomo_baselines", models, "--arm=none", "--count=1")
+    refused = threading.Event()
+    models.fault = lambda _: refused.wait(120) and None
+    with started(*arguments, cwd=tmp_path) as first:
+        wait_until(lambda: models.requests, first)
+        assert "another run is using this folder" in memrepro(*arguments, cwd=tmp_path, expect=2).stderr
+        refused.set()
+        assert first.wait(120) == 0
+    assert len(entries(tmp_path / "run", "started")) == 1
+    assert len(models.requests) == 2 * len(load_run(tmp_path / "run").rows)

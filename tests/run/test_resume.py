@@ -4,7 +4,7 @@ import pytest
 
 from memrepro.run.ledger import open_ledger
 from memrepro.run.result import load_run
-from support.command import entries, memrepro, run_arguments, started, wait_until
+from support.command import entries, memrepro, run_arguments, started
 from support.models import asked
 
 STAGES = {
@@ -45,11 +45,3 @@ def test_after_kill_9_only_what_was_in_flight_is_repeated(tmp_path, models, stag
     assert 1 <= repeated.total() <= 2  # a question is two calls: its embedding and its answer
     spent = load_run(tmp_path / "run").arms[0].spend
     assert sum(spend.usage.unknown_calls for spend in spent) == len(in_flight)
-
-
-def test_two_runs_cannot_share_a_folder(tmp_path, models):
-    models.delay = 5
-    arguments = run_arguments("locomo_baselines", models, "--arm", "none")
-    with started(*arguments, cwd=tmp_path) as process:
-        wait_until(lambda: models.requests, process)
-        assert "another run is using this folder" in memrepro(*arguments, cwd=tmp_path, expect=2).stderr

@@ -1,21 +1,49 @@
 """A ledger written by the first release. Never regenerate it: every later release must open and resume it."""
 
 import sqlite3
+import tempfile
 from contextlib import closing
 from pathlib import Path
+from random import Random
 
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from memrepro.core.errors import InputError
 from memrepro.run.result import load_run, load_tape
 from support.command import arms_of, memrepro, run_arguments
 
 STORED = Path(__file__).with_name("stored-v1") / "ledger.sql"
 
 
-def test_it_opens_whole_and_resumes_without_a_call(tmp_path, models):
-    (tmp_path / "run").mkdir()
-    with closing(sqlite3.connect(tmp_path / "run" / "ledger.sqlite")) as database:
+def restore(run):
+    run.mkdir()
+    with closing(sqlite3.connect(run / "ledger.sqlite")) as database:
         database.executescript(STORED.read_text())
+    return run / "ledger.sqlite"
+
+
+def test_it_opens_whole_and_resumes_without_a_call(tmp_path, models):
+    restore(tmp_path / "run")
     assert [row.status for row in load_run(tmp_path / "run").rows] == ["graded"] * 4
     assert len(load_tape(tmp_path / "run")) == 1 + 4 + 4
 
     done = memrepro(*run_arguments("locomo_baselines", models, "--arm=bm25", "--count=2"), cwd=tmp_path)
     assert (arms_of(done)["bm25"]["graded"], models.requests) == (4, [])
+
+
+@settings(max_examples=150)
+@given(st.integers().map(Random), st.sampled_from([1, 1, 8, 512]), st.booleans())
+def test_damaged_anywhere_it_opens_or_is_refused_by_name(random, length, cut):
+    with tempfile.TemporaryDirectory() as folder:
+        ledger = restore(run := Path(folder, "run"))
+        whole = ledger.read_bytes()
+        start = random.choice([place for place, byte in enumerate(whole) if byte])
+        ledger.write_bytes(
+            whole[:start] + random.randbytes(length) + (b"" if cut else whole[start + length :])
+        )
+        try:
+            outcome = len(load_run(run).rows), len(load_tape(run)) <= 9
+        except InputError as error:
+            outcome = str(run) in error.cause
+        assert outcome in ((4, True), True)

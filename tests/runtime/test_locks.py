@@ -14,6 +14,7 @@ from memrepro.core.record import file_digest
 from memrepro.runtime import installer, process
 from memrepro.runtime import service as services
 from memrepro.runtime.choice import choose_runtime
+from memrepro.runtime.commands import CommandError, run
 from memrepro.runtime.process import ProcessRuntime
 from memrepro.runtime.service import Recipe, Service, locked_versions
 
@@ -60,6 +61,18 @@ async def test_a_platform_that_a_lock_lacks_is_named(monkeypatch):
     monkeypatch.setattr(installer, "this_platform", lambda: "linux-riscv64")
     with pytest.raises(InputError, match=r"no packages for linux-riscv64.*\n.*nox -s lock -- postgres-"):
         await ProcessRuntime().prepare([Service.load("postgres")])
+
+
+async def test_a_failed_install_names_the_platform(monkeypatch):
+    monkeypatch.setattr(installer, "this_platform", lambda: "linux-riscv64")
+    monkeypatch.setattr("memrepro.runtime.process.find_uv_bin", lambda: "false")
+    with pytest.raises(CommandError, match="installing embedded for linux-riscv64"):
+        await ProcessRuntime().prepare([Service.load("embedded")])
+
+
+async def test_a_command_that_never_ends_is_stopped():
+    with pytest.raises(CommandError, match=r"`sleep 60` did not end in 0\.1 s"):
+        await run("sleep", "60", seconds=0.1)
 
 
 @pytest.fixture

@@ -2,10 +2,8 @@
 
 import json
 import signal
-import subprocess
 from collections import Counter
 
-import psutil
 import pytest
 
 from memrepro.cli.launch import launch
@@ -16,6 +14,7 @@ from memrepro.systems.agents.hermes import Hermes
 from support.command import arms_of, entries, memrepro, run_arguments, started, wait_until
 from support.marked import write_marked
 from support.models import asked, is_extraction, play
+from support.services import containers, running, services_of
 
 DOCKER = pytest.param("docker", marks=pytest.mark.containers)
 PROCESS = pytest.param("process", marks=pytest.mark.services)
@@ -32,23 +31,6 @@ def assert_invalid(done, cause):
     assert json.loads(done.stdout)["status"] == "invalid"
     assert set(arm["metrics"].values()) == {None}
     assert cause in done.stderr
-
-
-def services_of(process):
-    return [
-        child
-        for child in running(psutil.Process(process.pid).children())
-        if "environments" in str(child.cmdline())
-    ]
-
-
-def containers(folder):
-    listed = ["docker", "ps", "--all", "--format={{.Names}}", f"--filter=label=memrepro.run={folder / 'run'}"]
-    return set(subprocess.run(listed, capture_output=True, text=True, check=True).stdout.split())
-
-
-def running(processes):
-    return [process for process in processes if process.is_running() and process.status() != "zombie"]
 
 
 @pytest.mark.services

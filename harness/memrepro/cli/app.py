@@ -1,5 +1,6 @@
 """The `memrepro` command. Each subcommand imports what is heavy only when it runs."""
 
+import errno
 import gc
 import os
 import sys
@@ -22,6 +23,8 @@ from memrepro.cli.report import report
 from memrepro.cli.run import run
 from memrepro.cli.terminal import err, printable
 from memrepro.core.errors import MemreproError
+
+FREE_SPACE = "Free some space where the run's folder, the cache and temporary files are"
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -64,8 +67,9 @@ def main() -> None:
     except MemreproError as error:
         err.print(printable(f"error: {error}"), style="red")
         sys.exit(error.exit_code)
-    except OSError as error:  # a full disk, say
-        err.print(printable(f"error: {error}\nMend that, and run the same command again."), style="red")
+    except OSError as error:
+        remedy = FREE_SPACE if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else "Mend that"
+        err.print(printable(f"error: {error}\n{remedy}, and run the same command again."), style="red")
         sys.exit(1)
     finally:
         gc.freeze()  # or the interpreter walks every object on its way out

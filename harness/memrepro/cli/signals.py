@@ -2,16 +2,20 @@
 
 import asyncio
 import signal
+import sys
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from memrepro.core.errors import MemreproError
+from memrepro.core.errors import InputError, MemreproError
 
 Value = TypeVar("Value")
 
 
 def interruptible(work: Coroutine[Any, Any, Value]) -> Value:
     """Run `work`. Ctrl-C, SIGTERM and SIGHUP cancel it once, and it then cleans up undisturbed."""
+    if sys.platform == "win32":
+        work.close()
+        raise InputError("this command does not run on Windows", remedy="Run it in WSL.")
 
     async def main() -> Value:
         task = asyncio.create_task(work)

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
+import shutil
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from memrepro.core.record import file_digest
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 60
-CHUNK_BYTES = 1 << 20
+PARTIAL_CONTENT, PAST_THE_END = 206, 416
 
 
 @dataclass(frozen=True)
@@ -53,21 +54,32 @@ def cached(pinned: Pinned) -> Path | None:
 
 
 def fetch(pinned: Pinned, on_bytes: Callable[[int], None] | None = None) -> Path:
-    """Download the file unless it is cached. `on_bytes` is told the size of each piece that arrives."""
+    """Download what the cache lacks of the file. `on_bytes` is told the size of each piece."""
     if path := cached(pinned):
         return path
     if os.environ.get("MEMREPRO_OFFLINE", "").lower() not in ("", "0", "false", "no"):
         raise DownloadError(
             "not in the cache, and MEMREPRO_OFFLINE is set", file=pinned.url, remedy="Unset it to download."
         )
-    with _writing(pinned), closing(_download(pinned, on_bytes)) as chunks:
-        return cached(pinned) or _store(pinned, chunks, source=pinned.url)
+    with _writing(pinned) as partial:
+        if path := cached(pinned):  # another process has just fetched it
+            return path
+        if partial.exists():
+            with suppress(InputError):  # what was left may not have been the file's beginning
+                return _download(pinned, partial, on_bytes)
+        return _download(pinned, partial, on_bytes)
 
 
 def adopt(pinned: Pinned, file: Path) -> Path:
     """Put a copy that the user already has into the cache, if it is the pinned file."""
-    with _writing(pinned):
-        return _store(pinned, _read(file), source=file)
+    try:
+        source = file.open("rb")
+    except OSError as error:
+        raise InputError(error.strerror or "cannot be read", file=file, remedy="Check the path.") from None
+    with source, _writing(pinned) as partial:
+        with partial.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+        return _keep(pinned, partial, source=file)
 
 
 def _location(pinned: Pinned) -> Path:
@@ -85,14 +97,16 @@ def _stamp(path: Path) -> bytes:
 
 
 @contextmanager
-def _writing(pinned: Pinned) -> Iterator[None]:
+def _writing(pinned: Pinned) -> Iterator[Path]:
+    """Yield the file to fill. It has one name, under a lock, so a later try finds what a cut one left."""
     from filelock import FileLock
 
-    locks = cache_dir() / "locks"
+    locks, partial = cache_dir() / "locks", _location(pinned).parent.with_suffix(".partial")
     try:
-        locks.mkdir(parents=True, exist_ok=True)
+        for folder in (locks, partial.parent):
+            folder.mkdir(parents=True, exist_ok=True)
         with FileLock(locks / f"{pinned.sha256}.lock"):
-            yield
+            yield partial
     except OSError as error:
         raise DownloadError(
             f"cannot write to the cache: {error.strerror or error}",
@@ -101,22 +115,13 @@ def _writing(pinned: Pinned) -> Iterator[None]:
         ) from None
 
 
-def _store(pinned: Pinned, chunks: Iterable[bytes], source: Path | str) -> Path:
+def _keep(pinned: Pinned, partial: Path, source: Path | str) -> Path:
+    if (found := pinned.checksum_of(partial)) != pinned.sha256:
+        partial.unlink()
+        raise _mismatch(pinned, source, found)
     path = _location(pinned)
-    partial = path.parent.with_suffix(".partial")  # one name will do under the lock, so kills leave no pile
-    partial.parent.mkdir(exist_ok=True)
-    try:
-        with partial.open("wb") as file:
-            for chunk in chunks:
-                file.write(chunk)
-                if pinned.size is not None and file.tell() > pinned.size:
-                    raise _mismatch(pinned, source, f"more than {pinned.size:,} bytes")
-        if (found := pinned.checksum_of(partial)) != pinned.sha256:
-            raise _mismatch(pinned, source, found)
-        path.parent.mkdir(exist_ok=True)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    path.parent.mkdir(exist_ok=True)
+    partial.replace(path)
     _stamp_file(path).write_bytes(_stamp(path))
     return path
 
@@ -130,27 +135,40 @@ def _mismatch(pinned: Pinned, source: Path | str, found: str) -> InputError:
     )
 
 
-def _read(file: Path) -> Iterator[bytes]:
-    try:
-        with file.open("rb") as stream:
-            while chunk := stream.read(CHUNK_BYTES):
-                yield chunk
-    except OSError as error:
-        raise InputError(error.strerror or "cannot be read", file=file, remedy="Check the path.") from None
+def _download(pinned: Pinned, partial: Path, on_bytes: Callable[[int], None] | None) -> Path:
+    held = partial.stat().st_size if partial.exists() else 0
+    with closing(_pieces(pinned, held)) as pieces:
+        for offset, piece in pieces:
+            if pinned.size is not None and offset + len(piece) > pinned.size:
+                partial.unlink(missing_ok=True)
+                raise _mismatch(pinned, pinned.url, f"more than {pinned.size:,} bytes")
+            with partial.open("ab" if offset else "wb") as file:
+                file.write(piece)
+            if on_bytes:
+                on_bytes(len(piece))
+    partial.touch()  # an empty reply has no piece
+    return _keep(pinned, partial, source=pinned.url)
 
 
-def _download(pinned: Pinned, on_bytes: Callable[[int], None] | None) -> Generator[bytes, None, None]:
+def _pieces(pinned: Pinned, start: int) -> Generator[tuple[int, bytes], None, None]:
+    """Each with its offset: from `start` if the server can, and else from the beginning."""
     import httpx
 
     timeout = httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS)
+    # An offset counts the file's own bytes, so the rest must come uncompressed.
+    rest = {"Range": f"bytes={start}-", "Accept-Encoding": "identity"} if start else {}
     try:
-        with httpx.stream("GET", pinned.url, follow_redirects=True, timeout=timeout) as response:
+        with httpx.stream(
+            "GET", pinned.url, headers=rest, follow_redirects=True, timeout=timeout
+        ) as response:
+            if start and response.status_code == PAST_THE_END:
+                return
             if not response.is_success:
                 raise _failed(pinned, f"HTTP {response.status_code}")
-            for chunk in response.iter_bytes():
-                if on_bytes:
-                    on_bytes(len(chunk))
-                yield chunk
+            offset = start if response.status_code == PARTIAL_CONTENT else 0
+            for piece in response.iter_bytes():
+                yield offset, piece
+                offset += len(piece)
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
         raise _failed(pinned, str(error) or type(error).__name__) from None
 
@@ -159,5 +177,6 @@ def _failed(pinned: Pinned, reason: str) -> DownloadError:
     return DownloadError(
         f"could not be downloaded ({reason})",
         file=pinned.url,
-        remedy=f"Check the network, HTTPS_PROXY and SSL_CERT_FILE, or save the file as {_location(pinned)}.",
+        remedy="Check the network, HTTPS_PROXY and SSL_CERT_FILE: the same command resumes the download. "
+        f"Or save the file as {_location(pinned)}.",
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -25,6 +26,12 @@ class Channel:
         self._submit = submit
         self._trace: Trace | None = None
         self._in_flight: dict[asyncio.Task[Answer], Trace] = {}
+        self._last_reply = 0.0
+
+    @property
+    def last_active(self) -> float:
+        """On the monotonic clock. A call that waits for its turn or its reply counts as activity."""
+        return time.monotonic() if self._in_flight else self._last_reply
 
     def begin(self, origin: Origin) -> Trace:
         """Attribute the requests that arrive from now on to `origin`."""
@@ -69,6 +76,7 @@ class Channel:
 
     def _finished(self, task: asyncio.Task[Answer], role: Role, trace: Trace) -> None:
         del self._in_flight[task]
+        self._last_reply = time.monotonic()
         if task.cancelled():
             trace.failures.append(f"{role}: cancelled")
         elif error := task.exception():

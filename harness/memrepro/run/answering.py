@@ -13,7 +13,7 @@ from memrepro.core.models import Origin, total_usage
 from memrepro.core.results import Failure
 from memrepro.gateway.gateway import Channel, Trace
 from memrepro.run.backlog import Asked
-from memrepro.run.bench import Bench, together, watched
+from memrepro.run.bench import Bench, together
 from memrepro.run.entries import Answered, Ingested
 from memrepro.run.ledger import new_attempt
 from memrepro.run.stores import Store
@@ -26,6 +26,7 @@ from memrepro.systems.memories.oracle import RevealedQuestion
 
 FAILURES_IN_A_ROW = 8  # then the case's other questions are left for a rerun
 QUESTIONS_PER_COPY = 8  # fewer do not repay starting the services again
+WHOLE_HISTORY_SHARE = 0.8  # a search that returns this much of the text has chosen nothing
 
 
 class Interview:
@@ -44,6 +45,7 @@ class Interview:
         self._stored = None if stored is None else set(stored)
         self._metrics = Metrics(bench.job.plan.protocol.metrics)
         self._turns = {case: {turn.id: turn for turn in each.turns} for case, each in store.histories.items()}
+        self._characters = sum(len(turn.text) for history in store.contents() for turn in history.turns)
         self._waiting: deque[Asked] = deque()
         self._failures_in_a_row = 0
         self._lanes = 1
@@ -96,7 +98,7 @@ class Interview:
             channel = exits.enter_context(self._bench.gateway.channel())
             starting = self._bench.agent(self._arm, channel, "answer", self._snapshot)
             trace = channel.begin(self._origin(self._store.id, None))
-            yield await watched(exits.enter_async_context(starting), channel, trace), channel
+            yield await self._bench.watched(exits.enter_async_context(starting), channel, trace), channel
 
     def _may_go_on(self) -> bool:
         return (
@@ -118,7 +120,7 @@ class Interview:
         async with self._bench.turns:
             trace = channel.begin(self._origin(case, item))
             try:
-                answer, seconds, untouched = await watched(exchange(), channel, trace)
+                answer, seconds, untouched = await self._bench.watched(exchange(), channel, trace)
             except ModelError as error:
                 if not self._bench.gateway.stop_reason:
                     self._failures_in_a_row += 1
@@ -129,6 +131,9 @@ class Interview:
             self._record_failure(item, trace, "error-as-answer")
             raise ServiceError(f"{item.id} was answered with an error: {answer.text[:200]}")
         self._failures_in_a_row = 0
+        shown = sum(len(hit.text) for hit in answer.hits or ())
+        if answer.ranked and shown > WHOLE_HISTORY_SHARE * self._characters:
+            trace.warn("whole-history")
         if not untouched:
             trace.warn("memory-write")
         self._record(item, self._scored((case, item), answer, trace, seconds))

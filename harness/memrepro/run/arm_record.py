@@ -11,6 +11,7 @@ from memrepro.run.tally import Tally
 
 WARNINGS = {
     "context-cut": "had their context cut to the arm's budget",
+    "whole-history": "were shown search results about as long as the whole history, which tests no search",
     "length-stop": "had a reply cut at the output limit",
     "tool-error": "had a tool call that returned an error",
     "memory-write": "made the agent write to its memory, which was then restored from the snapshot",

@@ -1,12 +1,14 @@
 """What the stages of one run share."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
+from weakref import WeakKeyDictionary
 
 from memrepro.benchmarks.protocols import Templates
 from memrepro.core.errors import ModelError
@@ -16,7 +18,7 @@ from memrepro.run.entries import Hashes
 from memrepro.run.job import Job
 from memrepro.run.ledger import Ledger
 from memrepro.run.snapshots import snapshot_in
-from memrepro.runtime.stack import Runtime
+from memrepro.runtime.stack import Runtime, Stack
 from memrepro.systems.agent import Agent
 from memrepro.systems.catalog import agent_kind, needs_of
 from memrepro.systems.setting import Setting
@@ -55,6 +57,10 @@ class Bench:
         """Room for a case, or for another copy of one."""
         return asyncio.Semaphore(self.job.stacks)
 
+    @cached_property
+    def _services(self) -> WeakKeyDictionary[Channel, Stack]:
+        return WeakKeyDictionary()
+
     @asynccontextmanager
     async def agent(
         self, name: str, channel: Channel, role: Role, snapshot: Path | None
@@ -65,6 +71,13 @@ class Bench:
         if needs.services and "embed" in needs.roles and models["embed"].dimensions is None:
             [probe] = await channel.embed(["How wide is an embedding?"])
             models["embed"] = models["embed"].model_copy(update={"dimensions": len(probe)})
+
+        def new_stack() -> Stack:
+            self._services[channel] = self.runtime.stack(
+                job.services(arm), job.folder.resolve(), self.gateway.port
+            )
+            return self._services[channel]
+
         setting = Setting(
             arm=arm,
             protocol=plan.protocol,
@@ -74,7 +87,7 @@ class Bench:
             channel=channel,
             role=role,
             snapshot=snapshot,
-            new_stack=lambda: self.runtime.stack(job.services(arm), job.folder.resolve(), self.gateway.port),
+            new_stack=new_stack,
             gateway=f"http://127.0.0.1:{self.gateway.port}",
             plugins={plugin.name: job.plugins[plugin.name].resolve() for plugin in needs.plugins},
             connection=job.connections.get(name, {}),
@@ -85,20 +98,22 @@ class Bench:
     def snapshot(self, attempt: str) -> Path:
         return snapshot_in(self.job.folder, attempt)
 
-
-async def watched(work: Coroutine[Any, Any, Value], channel: Channel, trace: Trace) -> Value:
-    """Do `work`, but give up once a model call has failed: a service may hide that, or wait for ever."""
-    task = asyncio.create_task(work)
-    try:
-        while not (task.done() or trace.failures):
-            await asyncio.wait([task], timeout=0.2)
-        await channel.idle(trace)
-    finally:
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)
-    if trace.failures:
-        raise ModelError(f"a model call failed ({trace.failures[0]})")
-    return task.result()
+    async def watched(self, work: Coroutine[Any, Any, Value], channel: Channel, trace: Trace) -> Value:
+        """Do `work`, but give up if a model call fails, which a service may hide, or if the services hang."""
+        task, begun = asyncio.create_task(work), time.monotonic()
+        try:
+            while not (task.done() or trace.failures):
+                stack, since = self._services.get(channel), max(begun, channel.last_active)
+                if stack and time.monotonic() - max(since, stack.ready_at) > self.job.hang_seconds:
+                    raise await stack.hang(self.job.hang_seconds)
+                await asyncio.wait([task], timeout=0.2)
+            await channel.idle(trace)
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+        if trace.failures:
+            raise ModelError(f"a model call failed ({trace.failures[0]})")
+        return task.result()
 
 
 async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:

@@ -6,7 +6,7 @@ from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import ServiceError
 from memrepro.core.models import Origin
 from memrepro.core.plan import ArmSpec
-from memrepro.run.bench import Bench, watched
+from memrepro.run.bench import Bench
 from memrepro.run.entries import CanaryPassed
 from memrepro.run.ledger import new_attempt
 from memrepro.scoring.recall import Haystack
@@ -54,7 +54,7 @@ async def check_canary(bench: Bench, arm: str) -> None:
                         return True
             return False
 
-        if not await watched(is_recalled(), channel, trace):
+        if not await bench.watched(is_recalled(), channel, trace):
             remedy = (
                 "Check that the model can call tools, and that the extraction model follows instructions."
             )

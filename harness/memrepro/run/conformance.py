@@ -16,7 +16,7 @@ from memrepro.core.errors import ModelError, ServiceError
 from memrepro.core.models import Origin, Role
 from memrepro.core.record import Record
 from memrepro.gateway.gateway import Channel, Trace
-from memrepro.run.bench import Bench, watched
+from memrepro.run.bench import Bench
 from memrepro.run.ledger import new_attempt
 from memrepro.runtime.commands import CommandError
 from memrepro.scoring.recall import Haystack
@@ -87,18 +87,19 @@ ASIDE = Fact("tandem bicycle", "Zephyrine", 2021)  # said only in a question
 class Subject:
     """One running instance of the system."""
 
+    bench: Bench
     agent: Agent
     channel: Channel
     trace: Trace
 
     async def learn(self, *sessions: Session) -> Contents:
-        await watched(self.agent.ingest(_history(*sessions)), self.channel, self.trace)
-        return await watched(self.agent.settle(), self.channel, self.trace)
+        await self.bench.watched(self.agent.ingest(_history(*sessions)), self.channel, self.trace)
+        return await self.bench.watched(self.agent.settle(), self.channel, self.trace)
 
     async def shown(self, question: str) -> tuple[Haystack, bool]:
         """What the answering model was shown, and whether the question could then be erased."""
         self.trace.requests.clear()
-        await watched(self.agent.ask(Question(question, TODAY)), self.channel, self.trace)
+        await self.bench.watched(self.agent.ask(Question(question, TODAY)), self.channel, self.trace)
         return Haystack.of_requests(self.trace.requests), await self.agent.forget_question()
 
     async def recalls(self, fact: Fact) -> bool:
@@ -202,7 +203,7 @@ class Suite:
         with self._bench.gateway.channel() as channel:
             trace = channel.begin(Origin(arm=self._arm, case="check", stage="canary", attempt=attempt))
             async with self._bench.agent(self._arm, channel, role, snapshot) as agent:
-                yield Subject(agent, channel, trace)
+                yield Subject(self._bench, agent, channel, trace)
 
     def _saved(self) -> Path:
         if not self._snapshot.exists():

@@ -1,6 +1,8 @@
 """What the ledger records. Each entry is filed under a settings hash and a subject; the latest one holds."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
+
+from pydantic import model_validator
 
 from memrepro.core.models import Usage
 from memrepro.core.plan import Plan
@@ -33,6 +35,14 @@ class Started(Entry):
     categories: dict[str, str]  # by question
     data: str
     shard: Shard | None = optional(None)
+
+    @model_validator(mode="after")
+    def _covers_its_plan(self) -> Self:
+        plan = self.provenance.plan
+        planned = {question for questions in plan.questions.values() for question in questions}
+        if self.hashes.keys() != plan.arms.keys() or not planned <= self.categories.keys():
+            raise ValueError("its arms or questions are not those of its plan")
+        return self
 
 
 class CanaryPassed(Entry):

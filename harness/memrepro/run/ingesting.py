@@ -5,7 +5,7 @@ import time
 
 from memrepro.core.models import Origin
 from memrepro.core.record import folder_digest
-from memrepro.run.bench import Bench, watched
+from memrepro.run.bench import Bench
 from memrepro.run.entries import Ingested, Offered
 from memrepro.run.ledger import new_attempt
 from memrepro.run.snapshots import Snapshots
@@ -47,7 +47,7 @@ async def _fill(bench: Bench, arm: str, store: Store) -> Ingested:
             return contents
 
         try:
-            contents = await watched(fill(), channel, trace)
+            contents = await bench.watched(fill(), channel, trace)
         except BaseException:
             shutil.rmtree(snapshot, ignore_errors=True)
             raise

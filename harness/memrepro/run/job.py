@@ -25,7 +25,7 @@ from memrepro.run.entries import Shard
 from memrepro.run.pins import pins_of
 from memrepro.run.result import is_run, last_start
 from memrepro.run.selection import choose_cases, counted, narrow, power_of, stratified
-from memrepro.run.settings import Request, Settings
+from memrepro.run.settings import HANG_SECONDS, Request, Settings
 from memrepro.runtime import embedded
 from memrepro.runtime.service import Service
 from memrepro.systems.catalog import needs_of
@@ -48,6 +48,7 @@ class Job:
     until: str | None = None
     trial: bool = False
     copies: int = 1
+    hang_seconds: float = HANG_SECONDS
     lenders: Sequence[Path] = ()  # other runs whose snapshots may be taken
     plugins: Mapping[str, Path] = field(default_factory=dict)
     connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -117,7 +118,7 @@ def make_job(request: Request) -> Job:
     plan = validate(Plan, fields, request.experiment)
     caps = Caps(max_usd=settings.max_usd, tokens=settings.token_budget)
     caps.check({role: profile.endpoints[role] for role in models})
-    given = {name: getattr(settings, name) for name in ("until", "plugins", "connections")}
+    given = {name: getattr(settings, name) for name in ("until", "hang_seconds", "plugins", "connections")}
     given |= _limits(settings, profile) | {"lenders": _lenders(settings, folder)}
     return Job(plan, cases, data, profile, folder, caps=caps, trial=trial, notices=notices, **given)
 

@@ -33,6 +33,9 @@ _GUARDS = "".join(
     for table in ("entries", "calls")
     for change in ("update", "delete")
 )
+_OF_THE_MACHINE = ("FULL", "IOERR", "CANTOPEN", "READONLY", "PERM", "BUSY", "NOMEM")
+_WHEN_DAMAGED = "It is left as it is. Restore a copy, or salvage it as docs/reference/faults.md shows."
+_WHEN_UNWRITABLE = "Check the disk's free space and the file's permissions. The same command then resumes."
 
 
 class Ledger:
@@ -151,13 +154,16 @@ def open_ledger(folder: Path, *, write: bool = False) -> Iterator[Ledger]:
             finally:
                 ledger.commit()
         except _Unreadable as error:
-            remedy = (
-                "If a later memrepro wrote it, upgrade. Otherwise restore the file, or choose another --out."
-            )
+            remedy = f"If a later memrepro wrote it, upgrade. {_WHEN_DAMAGED}"
             raise InputError(f"cannot read {error}", file=path, remedy=remedy) from None
         except sqlite3.DatabaseError as error:
-            remedy = "Check the disk's free space and the file's permissions, or choose another --out."
+            remedy = _WHEN_DAMAGED if _is_damage(error) else _WHEN_UNWRITABLE
             raise InputError(f"cannot use the ledger: {error}", file=path, remedy=remedy) from None
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    name = getattr(error, "sqlite_errorname", "")
+    return not name.startswith(tuple(f"SQLITE_{code}" for code in _OF_THE_MACHINE))
 
 
 def _claim(folder: Path, exits: ExitStack) -> None:
@@ -180,7 +186,14 @@ def _check_format(database: sqlite3.Connection, path: Path, write: bool) -> None
         raise InputError(
             f"the ledger's version is {version}", file=path, remedy="Upgrade memrepro to open it."
         )
+    try:
+        database.execute("SELECT 1 FROM sqlite_master").close()
+    except UnicodeDecodeError:  # SQLite's own message quotes the damage
+        raise sqlite3.DatabaseError("malformed database schema") from None
     if write:
+        [[health]] = database.execute("PRAGMA quick_check(1)")
+        if health != "ok":  # before anything is spent, or written over the damage
+            raise sqlite3.DatabaseError("database disk image is malformed")
         # A commit survives a killed process without waiting for the disk.
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
         if version == 0:

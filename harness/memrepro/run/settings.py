@@ -21,6 +21,7 @@ from memrepro.core.record import Name, Record
 
 Table = dict[str, Any]
 NOT_SETTINGS = ("API_KEY", "BASE_IMAGE", "BUILD_NETWORK", "CACHE", "OFFLINE", "TEST_DATA")
+HANG_SECONDS = 900
 
 
 class Trial(Record):
@@ -68,6 +69,7 @@ class Settings(Record):
     concurrency: int | None = Field(default=None, gt=0)
     stacks: int | None = Field(default=None, gt=0)  # cases whose services run at once
     copies: int | None = Field(default=None, gt=0)  # of one case's snapshot that answer at once
+    hang_seconds: float = Field(default=HANG_SECONDS, gt=0)  # that services may work with no model call
     reuse: list[Path] | None = None  # other runs whose snapshots may be taken
     cluster: str | None = None
     shard: str | None = None

@@ -9,6 +9,7 @@ from typing import TypeVar
 from memrepro.core.errors import MemreproError
 
 TAIL_LINES = 30
+COMMAND_SECONDS = 600
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 Value = TypeVar("Value")
 
@@ -22,7 +23,13 @@ def tail(output: bytes) -> str:
     return "\n".join(f"  | {line[:400]}" for line in lines)
 
 
-async def run(*command: str | Path, stdin: bytes = b"", with_stderr: bool = False, title: str = "") -> bytes:
+async def run(
+    *command: str | Path,
+    stdin: bytes = b"",
+    with_stderr: bool = False,
+    title: str = "",
+    seconds: float | None = COMMAND_SECONDS,
+) -> bytes:
     """Return the command's output. It has its own session, so that Ctrl-C cannot cut a clean-up short."""
     title = title or " ".join([Path(command[0]).name, *map(str, command[1:2])])
     try:
@@ -38,7 +45,11 @@ async def run(*command: str | Path, stdin: bytes = b"", with_stderr: bool = Fals
             f"cannot run `{title}`: {error.strerror}", remedy="Run `memrepro doctor`."
         ) from None
     try:
-        output, errors = await process.communicate(stdin)
+        output, errors = await asyncio.wait_for(process.communicate(stdin), seconds)
+    except TimeoutError:
+        raise CommandError(
+            f"`{title}` did not end in {seconds:g} s", remedy="Run `memrepro doctor`."
+        ) from None
     finally:
         if process.returncode is None:
             process.terminate()

@@ -9,11 +9,12 @@ from typing import Any, Literal
 
 from memrepro.core.errors import ServiceError
 from memrepro.core.results import Image
+from memrepro.runtime.archives import SERVICE_USER
 from memrepro.runtime.commands import CommandError, run, tail
 from memrepro.runtime.images import Build
 from memrepro.runtime.leases import Lease
 from memrepro.runtime.service import Launch, Service
-from memrepro.runtime.stack import ROOT, SERVICE_USER, STATE, STOP_SECONDS, Stack
+from memrepro.runtime.stack import ROOT, STATE, STOP_SECONDS, Stack
 from memrepro.runtime.tunnel import Tunnel
 
 GATEWAY_PORT = 4000
@@ -34,8 +35,8 @@ async def docker_problem() -> str | None:
     needs |= {f"Docker lacks its {plugin} plugin": (plugin, "version") for plugin in ("compose", "buildx")}
     for problem, command in needs.items():
         try:
-            await asyncio.wait_for(run("docker", *command), timeout=20)
-        except (CommandError, TimeoutError):
+            await run("docker", *command, seconds=20)
+        except CommandError:
             return problem
     return None
 
@@ -62,6 +63,10 @@ class DockerStack(Stack):
     _relay: asyncio.subprocess.Process | None = None
     _tunnel: asyncio.Task[None] | None = None
 
+    @property
+    def parts(self) -> list[str]:
+        return ["relay", *super().parts]
+
     def container(self, name: str) -> str:
         return f"{self.lease.name}-{name}"
 
@@ -87,13 +92,8 @@ class DockerStack(Stack):
         await self._dial_relay()
         for service, launch in zip(self.services, launches, strict=True):
             container = self.container(service.name)
-            await run(
-                "docker",
-                "cp",
-                "-",
-                f"{container}:{STATE}",
-                stdin=self._initial_state(service, launch, snapshot),
-            )
+            state = self._initial_state(service, launch, snapshot)
+            await run("docker", "cp", "-", f"{container}:{STATE}", stdin=state)
             await run("docker", "start", container)
 
     def _project(self, launches: Sequence[Launch]) -> dict[str, Any]:

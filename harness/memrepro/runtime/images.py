@@ -10,9 +10,9 @@ from memrepro.core.errors import MemreproError
 from memrepro.core.paths import BUNDLE, LOCKFILES, PACKAGE
 from memrepro.core.record import digest
 from memrepro.core.results import Image
+from memrepro.runtime.archives import tar_of
 from memrepro.runtime.commands import run
 from memrepro.runtime.service import Service, locked_versions
-from memrepro.runtime.stack import tar_of
 
 
 @dataclass(frozen=True)
@@ -54,16 +54,8 @@ class Build:
         if not await self.image_id():
             options = [f"--target={self.target}", f"--tag={self.tag}", f"--network={network or 'default'}"]
             options += [f"--build-arg=BASE_IMAGE={self.base}", f"--build-arg=LOCK={self.label}"]
-            await run(
-                "docker",
-                "buildx",
-                "build",
-                "--load",
-                *options,
-                "-",
-                stdin=tar_of(self.context),
-                with_stderr=True,
-            )
+            command = ("docker", "buildx", "build", "--load", *options, "-")
+            await run(*command, stdin=tar_of(self.context), with_stderr=True, seconds=None)
         return Image(
             inputs_sha256=self.inputs_sha256, id=await self.image_id(), base=self.base, build_network=network
         )

@@ -23,10 +23,11 @@ from memrepro.core.errors import InputError
 from memrepro.core.paths import LOCKFILES, cache_dir
 from memrepro.core.results import Image
 from memrepro.runtime import installer
+from memrepro.runtime.archives import unpack
 from memrepro.runtime.commands import run
 from memrepro.runtime.leases import Lease
 from memrepro.runtime.service import Service
-from memrepro.runtime.stack import ROOT, STATE, STOP_SECONDS, Stack, unpack
+from memrepro.runtime.stack import ROOT, STATE, STOP_SECONDS, Stack
 
 # Below the range given to outgoing connections, one of which could take a port before its service does.
 _ports = itertools.cycle(random.Random().sample(range(20_000, 32_000), 12_000))
@@ -129,9 +130,8 @@ async def _install(service: Service, environment: Path) -> None:
     shutil.rmtree(environment, ignore_errors=True)
     # -P, or the modules beside the installer would hide others of the same name.
     script = (sys.executable, "-P", installer.__file__)
-    await run(
-        *script, find_uv_bin(), LOCKFILES / service.label, environment, title=f"installing {service.label}"
-    )
+    title = f"installing {service.label} for {installer.this_platform()}"
+    await run(*script, find_uv_bin(), LOCKFILES / service.label, environment, title=title, seconds=None)
     (environment / "complete").touch()
 
 

@@ -56,7 +56,10 @@ class ServiceClient(Client):
             reply = await self._http.request(method, path, **options)
             return reply.status_code, reply.json()
         except (httpx.HTTPError, ValueError) as error:
-            raise await self.failure(f"gave no usable reply to {method} {path} ({error!r})") from None
+            cause = f"gave no usable reply to {method} {path} ({error!r})"
+            if isinstance(error, httpx.TransportError) and (dead := await self._stack.casualties()):
+                cause += f"; no longer running (killed, crashed or out of memory): {', '.join(dead)}"
+            raise await self.failure(cause) from None
 
     async def failure(self, cause: str) -> ServiceError:
         return await self._stack.failure(self._name, f"{self._name} {cause}")

@@ -13,7 +13,7 @@ from memrepro.gateway.budget import Charge
 from memrepro.run.entries import Entry, Hashes, Ingested
 from memrepro.run.job import Job
 from memrepro.run.snapshots import snapshot_in
-from memrepro.runtime.stack import unpack
+from memrepro.runtime.archives import unpack
 
 PING_SECONDS = 5
 SILENCE_SECONDS = 120  # then each side takes the other for lost
