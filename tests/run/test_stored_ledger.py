@@ -6,10 +6,12 @@ from contextlib import closing
 from pathlib import Path
 from random import Random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memrepro.core.errors import InputError
+from memrepro.run.repair import repair
 from memrepro.run.result import load_run, load_tape
 from support.command import arms_of, memrepro, run_arguments
 
@@ -47,3 +49,27 @@ def test_damaged_anywhere_it_opens_or_is_refused_by_name(random, length, cut):
         except InputError as error:
             outcome = str(run) in error.cause
         assert outcome in ((4, True), True)
+
+
+def test_a_sound_one_is_not_repaired(tmp_path):
+    before = restore(tmp_path / "run").read_bytes()
+    assert repair(tmp_path / "run").original is None
+    assert (tmp_path / "run" / "ledger.sqlite").read_bytes() == before
+
+
+@pytest.mark.parametrize("damage", ["a-record", "a-page", "cut-short"])
+def test_a_repair_keeps_the_rest_and_the_run_then_finishes(tmp_path, models, damage):
+    ledger = restore(run := tmp_path / "run")
+    whole, records = ledger.read_bytes(), repair(run).kept
+    page = whole.rindex(b'"verdict"') // 4096 * 4096
+    ledger.write_bytes(
+        {
+            "a-record": b'"verdikt"'.join(whole.rsplit(b'"verdict"', 1)),
+            "a-page": whole[:page] + bytes(4096) + whole[page + 4096 :],
+            "cut-short": whole[: -2 * 4096],
+        }[damage]
+    )
+    assert records / 2 < repair(run).kept < records
+    done = memrepro(*run_arguments("locomo_baselines", models, "--arm=bm25", "--count=2"), cwd=tmp_path)
+    assert arms_of(done)["bm25"]["graded"] == 4
+    assert len(models.requests) <= {"a-record": 1}.get(damage, 8)

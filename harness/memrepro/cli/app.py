@@ -56,6 +56,7 @@ app.command("list")(upkeep.list_manifests)
 app.command()(upkeep.fetch)
 app.command()(upkeep.doctor)
 app.command()(upkeep.clean)
+app.command()(upkeep.repair)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""`memrepro list`, `fetch`, `doctor` and `clean`."""
+"""`memrepro list`, `fetch`, `doctor`, `clean` and `repair`."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -98,3 +98,17 @@ def clean(
         with open_ledger(run), open_ledger(run, write=True):  # it is a run, and is not running
             released += interruptible(delete_namespaces(run))
     out.print("\n".join(f"Removed {name}" for name in released) or "No run left anything behind.")
+
+
+def repair(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None:
+    """Rebuild a damaged ledger from the records that can still be read. The damaged file is kept."""
+    from memrepro.run.repair import repair as rebuild
+
+    kept, original = rebuild(run)
+    if original is None:
+        out.print(f"All {kept:,} records can be read, so nothing was changed.")
+        return
+    out.print(
+        f"Kept {kept:,} records. The damaged file is now {original}.\n"
+        "The run's command does again what was lost. A lost call no longer counts against a cap."
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memrepro.core.results import Arm, Note, Row
-from memrepro.run.entries import Answered, Ingested, Judged, Started, Validity
+from memrepro.run.entries import Answered, Ingested, Judged, Repaired, Started, Validity
 from memrepro.run.ledger import Ledger
 from memrepro.run.tally import Tally
 
@@ -28,6 +28,7 @@ class ArmRecord:
     def __init__(self, ledger: Ledger, started: Started, name: str) -> None:
         hashes, self._plan, self._name = started.hashes[name], started.provenance.plan, name
         self._categories = started.categories
+        self._was_repaired = bool(ledger.latest(Repaired))
         self._warnings: Counter[str] = Counter()
         ingests = ledger.each(Ingested, hashes.ingest)
         # Of the turns that it holds, only whether they are known matters here.
@@ -112,6 +113,8 @@ class ArmRecord:
         if f"external:{self._name}" in self._plan.pins:
             message = "It runs elsewhere, so its version is unpinned and its own model calls are unmetered."
             yield Note(code="unpinned", message=message)
+        if self._was_repaired:
+            yield Note(code="repaired", message="The ledger was repaired, so its usage may be understated.")
 
     def _ingest_notes(self) -> Iterator[Note]:
         cases: dict[Note, list[str]] = defaultdict(list)

@@ -67,6 +67,12 @@ class Offered(Entry):
     calls: tuple[int, int]  # the stretch of the ledger that holds its calls
 
 
+class Repaired(Entry):
+    """The ledger was rebuilt from a damaged one, so some of its calls may be missing."""
+
+    kind = "repaired"
+
+
 class Validity(Entry):
     kind = "validity"
     problem: str | None

@@ -3,8 +3,8 @@
 import asyncio
 import secrets
 import sqlite3
-from collections.abc import Container, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Container, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -34,7 +34,7 @@ _GUARDS = "".join(
     for change in ("update", "delete")
 )
 _OF_THE_MACHINE = ("FULL", "IOERR", "CANTOPEN", "READONLY", "PERM", "BUSY", "NOMEM")
-_WHEN_DAMAGED = "It is left as it is. Restore a copy, or salvage it as docs/reference/faults.md shows."
+_WHEN_DAMAGED = "It is left as it is. Restore a copy, or keep what can be read with `memrepro repair RUN`."
 _WHEN_UNWRITABLE = "Check the disk's free space and the file's permissions. The same command then resumes."
 
 
@@ -65,10 +65,7 @@ class Ledger:
         """Append another ledger's calls, and its entries on these subjects but for its starts."""
         offset, run = self.calls_so_far(), self._database
         run.execute("BEGIN")
-        run.executemany(
-            _ADD_CALL,
-            other._database.execute("SELECT id, body FROM calls ORDER BY seq"),
-        )
+        run.executemany(_ADD_CALL, other._database.execute("SELECT id, body FROM calls ORDER BY seq"))
         query = "SELECT kind, hash, subject, body FROM entries WHERE kind != ? ORDER BY seq"
         for kind, settings_hash, subject, body in other._database.execute(query, (Started.kind,)):
             if subject not in subjects:
@@ -81,6 +78,15 @@ class Ledger:
             run.execute(_ADD_ENTRY, (kind, settings_hash, subject, body))
         run.execute("COMMIT")
 
+    def restore(self, table: str, rows: Iterable[tuple[object, ...]]) -> int:
+        """Add whole rows under their own numbers, by which other records refer to them. Return how many."""
+        before = self._database.total_changes
+        self._database.execute("BEGIN")
+        for row in rows:
+            self._database.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        self._database.execute("COMMIT")
+        return self._database.total_changes - before
+
     def calls_so_far(self) -> int:
         return int(self._database.execute("SELECT max(seq) FROM calls").fetchone()[0] or 0)
 
@@ -90,13 +96,15 @@ class Ledger:
     def commit(self) -> None:
         if self._failure:
             raise self._failure
-        self._database.commit()
+        try:
+            self._database.commit()
+        except sqlite3.Error as error:
+            self._failure = error
+            raise
 
     def _commit_later(self) -> None:
-        try:
+        with suppress(sqlite3.Error):  # the loop would only log it, so the next commit raises it
             self.commit()
-        except sqlite3.Error as error:  # the loop would only log it, so the next commit raises it
-            self._failure = error
 
     def _append(self, statement: str, row: tuple[str, ...]) -> None:
         """Committed before the event loop next waits, so that a burst of records costs one write."""
@@ -104,7 +112,11 @@ class Ledger:
             with suppress(RuntimeError):  # with no loop running, each statement commits itself
                 asyncio.get_running_loop().call_soon(self._commit_later)
                 self._database.execute("BEGIN")
-        self._database.execute(statement, row)
+        try:
+            self._database.execute(statement, row)
+        except sqlite3.Error as error:  # it may have undone the records before it
+            self._failure = error
+            raise
 
     def calls(self, *, replies: bool = False, span: tuple[int, int] = (0, 2**62)) -> Iterator[Call]:
         body = "body" if replies else "json_remove(body, '$.reply')"
@@ -135,17 +147,21 @@ def is_attempt_under(attempt: str, settings_hash: str) -> bool:
     return attempt.startswith(settings_hash[:16])
 
 
-@contextmanager
-def open_ledger(folder: Path, *, write: bool = False) -> Iterator[Ledger]:
-    path = folder / FILE_NAME
-    if not write and not path.is_file():
+def ledger_in(folder: Path) -> Path:
+    if not (path := folder / FILE_NAME).is_file():
         raise InputError(
             "not a run: it has no ledger", file=folder, remedy="Give the folder that the run printed."
         )
+    return path
+
+
+@contextmanager
+def open_ledger(folder: Path, *, write: bool = False) -> Iterator[Ledger]:
+    path = folder / FILE_NAME if write else ledger_in(folder)
     with ExitStack() as exits:
         try:
             if write:
-                _claim(folder, exits)
+                exits.enter_context(claimed(folder))
             database = exits.enter_context(closing(sqlite3.connect(path, isolation_level=None)))
             _check_format(database, path, write)
             ledger = Ledger(database)
@@ -161,15 +177,25 @@ def open_ledger(folder: Path, *, write: bool = False) -> Iterator[Ledger]:
             raise InputError(f"cannot use the ledger: {error}", file=path, remedy=remedy) from None
 
 
+@contextmanager
+def open_side_ledger(folder: Path, *, write: bool = False) -> Iterator[Ledger]:
+    """For calls that belong to no run, such as those of `rejudge` and `generate`."""
+    with open_ledger(folder, write=write) as ledger:
+        if ledger.latest(Started):
+            raise InputError("this is a run's folder", file=folder, remedy="Choose another --out.")
+        yield ledger
+
+
 def _is_damage(error: sqlite3.DatabaseError) -> bool:
     name = getattr(error, "sqlite_errorname", "")
     return not name.startswith(tuple(f"SQLITE_{code}" for code in _OF_THE_MACHINE))
 
 
-def _claim(folder: Path, exits: ExitStack) -> None:
+def claimed(folder: Path) -> AbstractContextManager[object]:
+    """The right to write there, until the context is left."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        exits.enter_context(FileLock(folder / "ledger.lock", blocking=False))
+        return FileLock(folder / "ledger.lock", blocking=False).acquire()
     except Timeout:
         raise InputError(
             "another run is using this folder", file=folder, remedy="Wait, or choose another --out."

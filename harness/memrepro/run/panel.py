@@ -12,13 +12,14 @@ from memrepro.core.models import Call, ModelSpec, Origin, Usage, total_usage
 from memrepro.core.protocol import Protocol
 from memrepro.core.record import digest
 from memrepro.core.results import Verdict
-from memrepro.gateway.gateway import Caps, Gateway
+from memrepro.gateway.gateway import Caps
 from memrepro.gateway.profiles import Endpoint
 from memrepro.run.bench import Progress, together
-from memrepro.run.entries import Judged, Started
+from memrepro.run.entries import Judged
 from memrepro.run.job import HOSTED_CONCURRENCY, profile_of
 from memrepro.run.judging import Judge
-from memrepro.run.ledger import Ledger, is_attempt_under, new_attempt, open_ledger
+from memrepro.run.ledger import Ledger, is_attempt_under, new_attempt, open_side_ledger
+from memrepro.run.metering import metered_gateway
 from memrepro.run.result import is_run
 from memrepro.run.settings import Request
 from memrepro.scoring.judge import judge_name, prompt_digest
@@ -82,23 +83,17 @@ class Panel:
     def rulings(self) -> list[Rulings]:
         if not is_run(self.folder):
             return [Rulings(judge.spec, {}, Usage(), self.protocol.grading.method) for judge in self.judges]
-        with open_ledger(self.folder) as ledger:
-            if ledger.latest(Started):
-                raise InputError("this is a run's folder", file=self.folder, remedy="Choose another --out.")
+        with open_side_ledger(self.folder) as ledger:
             return [self._rulings(ledger, judge) for judge in self.judges]
 
     async def sit(self, tasks: Sequence[Task], progress: Progress) -> RunStopped | None:
         """Judge what has no verdict yet. Return the first reason for which a gateway stopped."""
         prompts, reasons = resolve_prompts(self.protocol), []
-        with open_ledger(self.folder, write=True) as ledger:
+        with open_side_ledger(self.folder, write=True) as ledger:
             for endpoint in self.judges:
-                gateway = Gateway(
-                    {"judge": endpoint},
-                    record=ledger.add_call,
-                    flush=ledger.commit,
-                    concurrency=self.concurrency,
-                    caps=self.caps,
-                    spent=self._calls(ledger, self.judges),
+                spent = self._calls(ledger, self.judges)
+                gateway = metered_gateway(
+                    ledger, {"judge": endpoint}, concurrency=self.concurrency, caps=self.caps, spent=spent
                 )
                 async with gateway:
                     judge = Judge(gateway, prompts, self.protocol)

@@ -17,6 +17,7 @@ from memrepro.run.entries import Started
 from memrepro.run.hashes import differences, stage_hashes
 from memrepro.run.job import Job
 from memrepro.run.ledger import Ledger, open_ledger
+from memrepro.run.metering import metered_gateway
 from memrepro.run.provenance import commit_and_dirty
 from memrepro.run.result import last_start
 from memrepro.run.stages import Pipeline
@@ -62,10 +63,9 @@ async def open_gateway(
         if tape is None and embedded.is_needed(job.plan.models):
             url = await exits.enter_async_context(embedded.serving(job.plan.models, job.folder.resolve()))
             job = replace(job, profile=job.profile.with_embedded_at(url))
-        gateway = Gateway(
+        gateway = metered_gateway(
+            ledger,
             job.endpoints,
-            record=ledger.add_call,
-            flush=ledger.commit,
             concurrency=job.concurrency,
             budget=budget,
             tape=tape,

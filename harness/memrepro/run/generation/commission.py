@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from memrepro.core.errors import InputError, MemreproError, ModelError, RunStopped
+from memrepro.core.errors import MemreproError, ModelError, RunStopped
 from memrepro.core.models import Usage, total_usage
-from memrepro.gateway.gateway import Caps, Gateway
+from memrepro.gateway.gateway import Caps
 from memrepro.gateway.profiles import Profile
 from memrepro.run.bench import together
-from memrepro.run.entries import Started
 from memrepro.run.generation.personas import Persona
 from memrepro.run.generation.questions import MOST_IN_A_CALL, shares, write_questions
 from memrepro.run.generation.story import Chapter, Shape, name_people, tell
 from memrepro.run.generation.writer import Writer
-from memrepro.run.ledger import open_ledger
+from memrepro.run.ledger import open_side_ledger
+from memrepro.run.metering import metered_gateway
 
 MODEL_LABELLED = "model-labelled"
 
@@ -46,13 +46,10 @@ class Commission:
 
     async def carry_out(self, say: Callable[[str], None]) -> Delivery:
         delivery, endpoint = Delivery(), self.profile.endpoints["answer"]
-        with open_ledger(self.folder, write=True) as ledger:
-            if ledger.latest(Started):
-                raise InputError("this is a run's folder", file=self.folder, remedy="Choose another --out.")
-            gateway = Gateway(
+        with open_side_ledger(self.folder, write=True) as ledger:
+            gateway = metered_gateway(
+                ledger,
                 {"answer": endpoint},
-                record=ledger.add_call,
-                flush=ledger.commit,
                 concurrency=self.concurrency,
                 caps=self.caps,
                 spent=ledger.calls(),
