@@ -9,7 +9,6 @@ from memrepro.cli import inputs
 from memrepro.cli.terminal import JsonFlag, print_json
 
 if TYPE_CHECKING:
-    from memrepro.core.results import Result
     from memrepro.evidence.audit import Audit
 
 
@@ -48,14 +47,11 @@ def audit(
 def _as_json(outcome: "Audit") -> dict[str, Any]:
     from memrepro.report.requirements import requirements_json
     from memrepro.scoring.errata import without_errata
-    from memrepro.scoring.summary import summarise
-
-    def arms(result: "Result | None") -> list[dict[str, Any]]:
-        return [arm.model_dump(mode="json") for arm in summarise(result)] if result else []
+    from memrepro.scoring.summary import summaries_json
 
     body: dict[str, Any] = {
         "ok": outcome.ok,
-        "arms": arms(outcome.result),
+        "arms": summaries_json(outcome.result) if outcome.result else [],
         "findings": [finding.model_dump(mode="json") for finding in outcome.findings],
     }
     if outcome.result:
@@ -65,7 +61,7 @@ def _as_json(outcome: "Audit") -> dict[str, Any]:
     if outcome.result and (errata := outcome.errata):
         body["without_errata"] = {
             "credit": errata.credit,
-            "arms": arms(without_errata(outcome.result, errata)),
+            "arms": summaries_json(without_errata(outcome.result, errata)),
         }
     if outcome.calibration:
         body["calibration"] = outcome.calibration.model_dump(mode="json")

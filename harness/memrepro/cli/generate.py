@@ -65,7 +65,7 @@ def generate(
     )
     if as_json:
         counts = {"conversations": conversations, "questions": asked, "dropped": delivery.dropped}
-        print_json({"version": 1, "file": str(to), **counts, "usage": delivery.usage.model_dump()})
+        print_json({"file": str(to), **counts, "usage": delivery.usage.model_dump()})
 
 
 def _commission(flags: Mapping[str, Any]) -> "Commission":
@@ -74,7 +74,7 @@ def _commission(flags: Mapping[str, Any]) -> "Commission":
     from memrepro.run.generation.personas import choose_pairs
     from memrepro.run.generation.story import Shape
     from memrepro.run.job import HOSTED_CONCURRENCY, profile_of
-    from memrepro.run.settings import read_request
+    from memrepro.run.settings import read_model_request
 
     days, start = flags["days"], flags["start"].date()
     sessions = flags["sessions"] or min(days, max(2, days // 9))
@@ -82,10 +82,7 @@ def _commission(flags: Mapping[str, Any]) -> "Commission":
         raise InputError("--sessions is more than --days", remedy="There is at most one session a day.")
     if start.year not in _YEARS:
         raise InputError("--start is out of range", remedy=f"Choose a year from {_YEARS[0]} to {_YEARS[-1]}.")
-    # This experiment names no model, and gives `--set` and MEMREPRO_* the meaning they have in a run.
-    request = read_request(
-        "locomo_baselines", {key: flags[key] for key in _MODEL_FLAGS}, flags["assignments"] or ()
-    )
+    request = read_model_request(flags, _MODEL_FLAGS)
     profile, settings = profile_of(request), request.settings
     if profile.keyless:
         raise InputError(
@@ -105,13 +102,12 @@ def _commission(flags: Mapping[str, Any]) -> "Commission":
 
 
 def _confirm(commission: "Commission", *, yes: bool) -> None:
-    from memrepro.cli.launch import confirm_spending
+    from memrepro.cli.launch import confirm_spending, warn_if_uncapped
 
-    profile, caps = commission.profile, commission.caps
+    profile = commission.profile
     model = profile.endpoints["answer"].spec.model
     err.print(
         printable(f"{model}: about {commission.calls:,} calls, less those already in {commission.folder}")
     )
-    if profile.paid and caps.max_usd is None and caps.tokens is None:
-        err.print("There is no cap: add --max-usd or --token-budget.")
+    warn_if_uncapped(profile, commission.caps)
     confirm_spending(profile, ["answer"], yes=yes)

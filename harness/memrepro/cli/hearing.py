@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from memrepro.cli.launch import confirm_spending
+from memrepro.cli.launch import confirm_spending, warn_if_uncapped
 from memrepro.cli.progress import Bars
 from memrepro.cli.signals import interruptible
 from memrepro.cli.tables import say
@@ -15,18 +15,15 @@ from memrepro.core.errors import RunStopped
 from memrepro.gateway.profiles import Profile
 from memrepro.report.judges import spending
 from memrepro.run.panel import Panel, Rulings, Task, make_panel
-from memrepro.run.settings import read_request
+from memrepro.run.settings import read_model_request
 from memrepro.scoring.judge import judge_name
 from memrepro.scoring.wording import count
 
 _MODEL_FLAGS = ("profile", "protocol", "base_url", "concurrency", "max_usd", "token_budget")
-# It names no model. Reading the flags over it gives `--set` and MEMREPRO_* the meaning they have in a run.
-_EXPERIMENT = "locomo_baselines"
 
 
 def choose_panel(flags: Mapping[str, Any], judges: Sequence[str], folder: Path) -> Panel:
-    request = read_request(_EXPERIMENT, {key: flags[key] for key in _MODEL_FLAGS}, flags["assignments"] or ())
-    return make_panel(request, judges, folder)
+    return make_panel(read_model_request(flags, _MODEL_FLAGS), judges, folder)
 
 
 def hear(panel: Panel, tasks: Sequence[Task], *, yes: bool) -> tuple[list[Rulings], RunStopped | None]:
@@ -39,8 +36,7 @@ def hear(panel: Panel, tasks: Sequence[Task], *, yes: bool) -> tuple[list[Ruling
     if any(waiting):
         # The judges differ only in model and host, so one speaks for the key and the bill of all.
         profile = Profile(panel.profile, {"judge": panel.judges[0]})
-        if profile.paid and panel.caps.max_usd is None and panel.caps.tokens is None:
-            err.print("There is no cap: add --max-usd or --token-budget.")
+        warn_if_uncapped(profile, panel.caps)
         confirm_spending(profile, ["judge"], yes=yes)
     with Bars() as progress:
         stopped = interruptible(panel.sit(tasks, progress))

@@ -13,6 +13,7 @@ from memrepro.cli.signals import interruptible
 from memrepro.cli.terminal import err, printable
 from memrepro.core.errors import InputError, RunStopped
 from memrepro.core.models import Role
+from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile
 from memrepro.gateway.tape import Tape
 from memrepro.run.downloads import Missing, find_missing
@@ -108,6 +109,11 @@ def describe(job: Job, runtime: str, downloads: str, *, spends: bool) -> None:
         err.print(printable(notice), style="yellow")
     if job.trial:
         err.print(f"The real thing: memrepro run {plan.experiment} --profile openai --max-usd 50")
+
+
+def warn_if_uncapped(profile: Profile, caps: Caps) -> None:
+    if profile.paid and caps.max_usd is None and caps.tokens is None:
+        err.print("There is no cap: add --max-usd or --token-budget.")
 
 
 def confirm_spending(profile: Profile, roles: Iterable[Role], *, yes: bool, billed: bool = False) -> None:

@@ -8,17 +8,16 @@ from memrepro.cli.terminal import print_json
 from memrepro.core.results import Result
 from memrepro.evidence.verdicts import assess
 from memrepro.report.requirements import requirements_json
-from memrepro.scoring.summary import summarise
+from memrepro.scoring.summary import summaries_json
 
 
 def print_run(result: Result, folder: Path, *, as_json: bool, brief: bool = False) -> None:
     assert result.provenance
     plan = result.provenance.plan
     if as_json:
-        arms = [summary.model_dump(mode="json") for summary in summarise(result)]
         claims = [{"id": each.claim.id, "verdict": each.verdict} for each in assess(result)]
         facts = {"run": str(folder), "status": result.status, "runtime": result.provenance.runtime}
-        scores = {"arms": arms, "claims": claims, **requirements_json(result)}
+        scores = {"arms": summaries_json(result), "claims": claims, **requirements_json(result)}
         print_json({**facts, "dataset": plan.dataset.label, **scores})
         return
     print_arms(result, brief=brief)

@@ -35,7 +35,7 @@ def rejudge(
     from memrepro.evidence.rejudge import Rehearing
     from memrepro.evidence.rejudged import write_rejudged
     from memrepro.report.judges import rejudging
-    from memrepro.scoring.summary import summarise
+    from memrepro.scoring.summary import summaries_json
 
     panel = choose_panel(flags, [judge] if judge else [], out)
     require_apart(panel.folder, [path])
@@ -44,7 +44,7 @@ def rejudge(
     record = rehearing.record(rulings)
     write_rejudged(record, panel.folder)
     if as_json:
-        arms = [arm.model_dump(mode="json") for arm in summarise(record.result)]
+        arms = summaries_json(record.result)
         facts = {"out": str(panel.folder), "status": record.result.status, "arms": arms}
         print_json(facts | record.summary() | record.model_dump(mode="json", include={"findings"}))
     else:

@@ -28,7 +28,7 @@ def replay(
     from memrepro.run.hashes import differences
     from memrepro.run.replay import outcome_differences, replay_job, usage_differences
     from memrepro.run.result import load_run, load_tape
-    from memrepro.scoring.summary import summarise
+    from memrepro.scoring.summary import summaries_json
     from memrepro.scoring.wording import some
 
     recorded = read_export(export)
@@ -45,8 +45,7 @@ def replay(
     found = [*outcome_differences(recorded.result, result), *usage_differences(recorded.tape, tape)]
     found = [stopped.cause] if stopped else found
     if as_json:
-        arms = [summary.model_dump(mode="json") for summary in summarise(result)]
-        print_json({"ok": not found, "differences": found, "arms": arms})
+        print_json({"ok": not found, "differences": found, "arms": summaries_json(result)})
     elif found:
         say(f"The replay differs from the export: {some(found, 5)}", "red")
     else:

@@ -10,7 +10,7 @@ from memrepro.core.plan import Plan
 from memrepro.core.results import Finding, Result, Row
 from memrepro.scoring.graders import grader_name, label_graders, reread
 from memrepro.scoring.metrics import Metrics, Outcome
-from memrepro.scoring.summary import summarise
+from memrepro.scoring.summary import summaries_json
 from memrepro.scoring.wording import metric_title, some
 
 TOLERANCE = 1e-6  # platforms and library releases differ in the last digits
@@ -101,7 +101,7 @@ def unfinished(result: Result, *, judged: bool) -> Iterator[tuple[str, str]]:
 
 def check_scores(result: Result, stored: list[dict[str, Any]]) -> list[Finding]:
     """Compare only the figures that were stored, so that a metric added later leaves old exports clean."""
-    recount = {arm.name: arm.model_dump(mode="json") for arm in summarise(result)}
+    recount = {arm["name"]: arm for arm in summaries_json(result)}
     if [arm["name"] for arm in stored] != list(recount):
         return [error("claim-mismatch", "the stored scores are not those of the arms that ran")]
     wrong = [text for arm in stored for text in unlike_figures(arm, recount[arm["name"]], arm["name"])]

@@ -12,6 +12,7 @@ from typing import Any
 from memrepro.core.dataset import Dataset
 from memrepro.core.errors import InputError, MemreproError
 from memrepro.core.models import TapeEntry
+from memrepro.core.paths import require_vacant, unwritable
 from memrepro.core.results import Provenance, Result
 from memrepro.evidence import layout, privacy
 from memrepro.evidence.calibration import read_calibration
@@ -46,7 +47,7 @@ def export(
 ) -> str:
     """Write the export and return its seal."""
     provenance = _require_complete(result)
-    _require_vacant(to)
+    require_vacant(to)
     documents = _documents(result, provenance, tape, judge_replies, calibration)
     harmless = privacy.PublicText(public.dataset, public.allow)
     with tempfile.TemporaryDirectory(prefix="memrepro-export-") as scratch:
@@ -69,7 +70,7 @@ def export(
 def export_submissions(result: Result, to: Path, dataset: Dataset | None) -> list[str]:
     """Write the leaderboard's files in place of an export, and return their names."""
     _require_complete(result)
-    _require_vacant(to)
+    require_vacant(to)
     _write(to, files := submissions(result, dataset))
     return list(files)
 
@@ -85,15 +86,6 @@ def _require_complete(result: Result) -> Provenance:
     if findings := check_against_plan(result, result.provenance.plan):
         raise MemreproError(f"the run would fail an audit: {'; '.join(f.message for f in findings)}")
     return result.provenance
-
-
-def _require_vacant(to: Path) -> None:
-    try:
-        taken = any(to.iterdir()) if to.is_dir() else to.exists() or to.is_symlink()
-    except OSError as error:
-        raise _unwritable(to, error) from None
-    if taken:
-        raise InputError("already exists", file=to, remedy="Name a new or empty folder with --to.")
 
 
 def _documents(
@@ -163,11 +155,5 @@ def _write(to: Path, files: layout.Files) -> None:
             with suppress(OSError):
                 path.rmdir() if path.is_dir() else path.unlink()
         if isinstance(error, OSError):
-            raise _unwritable(to, error) from None
+            raise unwritable(to, error) from None
         raise
-
-
-def _unwritable(to: Path, error: OSError) -> InputError:
-    return InputError(
-        f"cannot be written: {error.strerror}", file=to, remedy="Name another folder with --to."
-    )

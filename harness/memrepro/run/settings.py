@@ -125,6 +125,11 @@ def read_request(experiment: str, flags: Mapping[str, Any], assignments: Sequenc
     )
 
 
+def read_model_request(flags: Mapping[str, Any], keys: Iterable[str]) -> Request:
+    """For a command that runs no experiment. `--set` and MEMREPRO_* mean there what they do in a run."""
+    return read_request("locomo_baselines", {key: flags[key] for key in keys}, flags["assignments"] or ())
+
+
 def _own_table(experiment: str) -> Table:
     return {} if experiment in bundled("experiment") else read_lineage("experiment", experiment)[-1]
 

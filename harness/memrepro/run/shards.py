@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from memrepro.core.errors import InputError
+from memrepro.core.paths import require_vacant
 from memrepro.core.results import Image
 from memrepro.run.entries import Shard, Started
 from memrepro.run.hashes import differences
@@ -46,8 +47,7 @@ def shard_of(job: Job, written: str, *, own_folder: bool) -> Job:
 
 def merge(runs: Sequence[Path], to: Path) -> list[int]:
     """Write one run from its shards, or nothing. Return the shards that were not given."""
-    if to.exists() and (not to.is_dir() or any(to.iterdir())):
-        raise InputError("already exists", file=to, remedy="Name a new or empty folder with --to.")
+    require_vacant(to)
     whole, missing = _whole(runs)
     (to := to.resolve()).parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=to.parent, prefix=".merging-") as scratch:

@@ -11,9 +11,9 @@ from memrepro.core.models import ModelSpec
 from memrepro.core.protocol import Protocol
 from memrepro.core.record import digest
 from memrepro.core.results import Verdict
+from memrepro.scoring.replies import after_thinking
 
 _VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
@@ -51,7 +51,7 @@ def judge_messages(
 
 def parse_verdict(reply: str, key: str = "label") -> Verdict | None:
     """Read one JSON object with one clear verdict. Anything else is no verdict, rather than a guess."""
-    text = _THINKING.sub("", reply).strip()
+    text = after_thinking(reply)
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1]
     try:

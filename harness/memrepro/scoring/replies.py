@@ -1,13 +1,19 @@
-"""Reading the judges' replies of benchmarks that ask for a word or a number."""
+"""Reading a model's reply: its thoughts set aside, and the word or number that it was asked for."""
 
 import re
 
 _THOUGHTS = re.compile(r"<think>.*?</think>", re.DOTALL | re.IGNORECASE)
+_OPENING_THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _YES_OR_NO = re.compile(r"\b(?:yes|no)\b")
 
 
 def without_thoughts(reply: str) -> str:
     return _THOUGHTS.sub("", reply)
+
+
+def after_thinking(reply: str) -> str:
+    """Only an opening thought is cut, since a later one may be a quotation."""
+    return _OPENING_THOUGHT.sub("", reply).strip()
 
 
 def last_yes_or_no(reply: str) -> bool | None:

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
+from typing import Any
 
 from memrepro.core.models import Role, Stage, Usage, total_usage
 from memrepro.core.record import Record, optional
@@ -60,6 +61,10 @@ class ArmSummary(Scores):
     usage: Usage
     usage_by_stage: list[StageUsage]
     categories: dict[str, Scores]
+
+
+def summaries_json(result: Result) -> list[dict[str, Any]]:
+    return [summary.model_dump(mode="json") for summary in summarise(result)]
 
 
 def summarise(result: Result) -> list[ArmSummary]:

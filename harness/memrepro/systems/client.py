@@ -4,6 +4,7 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import Any, TypeVar
 
 import httpx
@@ -61,5 +62,16 @@ class ServiceClient(Client):
                 cause += f"; no longer running (killed, crashed or out of memory): {', '.join(dead)}"
             raise await self.failure(cause) from None
 
+    async def call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        status, reply = await self.send(method, path, **options)
+        if status != 200:
+            reason = str(reply.get("error") or reply.get("detail", reply))[:400]
+            raise await self.failure(f"refused {method} {path}: HTTP {status}, {reason}")
+        return reply
+
     async def failure(self, cause: str) -> ServiceError:
         return await self._stack.failure(self._name, f"{self._name} {cause}")
+
+
+def time_of(written: str | None) -> datetime | None:
+    return datetime.fromisoformat(written).replace(tzinfo=None) if written else None

@@ -189,10 +189,6 @@ class Remote(ABC):
             await memory.delete()
 
 
-def time_of(written: str | None) -> datetime | None:
-    return datetime.fromisoformat(written).replace(tzinfo=None) if written else None
-
-
 def read_namespace(snapshot: Path) -> Namespace:
     try:
         return Namespace.model_validate_json((snapshot / FILE_NAME).read_bytes())

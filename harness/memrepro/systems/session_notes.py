@@ -1,6 +1,5 @@
 """The LoCoMo paper's memories: notes on each session, from the dataset or written afresh."""
 
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -12,6 +11,7 @@ from memrepro.core.dataset import History, Session
 from memrepro.core.errors import ServiceError
 from memrepro.core.record import NoOptions, Record
 from memrepro.core.results import Note
+from memrepro.scoring.replies import after_thinking
 from memrepro.systems.memory import Contents, MemoryKind
 from memrepro.systems.passages import Passage, Passages
 from memrepro.systems.rankers import Dense
@@ -19,8 +19,6 @@ from memrepro.systems.setting import Needs, Setting
 from memrepro.systems.transcript import session_header, turn_lines
 
 Writer = Callable[[Setting, Session], Awaitable[Sequence[Observation] | None]]
-
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 
 
 class Rewriting(Record):
@@ -72,6 +70,6 @@ async def ask_about(setting: Setting, session: Session, instructions: str, wante
     instructions = setting.options(Rewriting).instructions or instructions
     prompt = f"{instructions}\n\n<session>\n{lines}\n</session>\n\n{wanted}:"
     reply = await setting.channel.chat("extract", [{"role": "user", "content": prompt}], temperature=0)
-    if not (text := _THINKING.sub("", reply).strip()):
+    if not (text := after_thinking(reply)):
         raise ServiceError(f"the extract model wrote nothing about session {session.number}")
     return text

@@ -121,7 +121,7 @@ class Hermes:
         if arm.keep_questions:
             self._kept_questions += 1
             return True
-        await self._call("DELETE", f"/api/sessions/{session}")
+        await self.client.call("DELETE", f"/api/sessions/{session}")
         # The stock tools could read the question in Hermes' log.
         return not arm.stock_tools and self._tools_used <= READ_ONLY_TOOLS
 
@@ -129,7 +129,7 @@ class Hermes:
         # Not /v1/responses: that route returns a model's failure as if it were the answer.
         messages = [{"role": "system", "content": instructions}, {"role": "user", "content": text}]
         body = {"model": "hermes-agent", "messages": messages}
-        reply = await self._call(
+        reply = await self.client.call(
             "POST", "/v1/chat/completions", json=body, headers={"X-Hermes-Session-Id": session}
         )
         [choice] = reply["choices"]
@@ -138,13 +138,7 @@ class Hermes:
         return str(choice["message"]["content"] or "")
 
     async def _messages(self, session: str) -> list[dict[str, Any]]:
-        return list((await self._call("GET", f"/api/sessions/{session}/messages"))["data"])
-
-    async def _call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
-        status, reply = await self.client.send(method, path, **options)
-        if status != 200:
-            raise await self.client.failure(f"refused {method} {path}: HTTP {status}, {reply.get('error')}")
-        return reply
+        return list((await self.client.call("GET", f"/api/sessions/{session}/messages"))["data"])
 
     def _known_losses(self) -> list[Note]:
         version = self._stack.services[-1].version

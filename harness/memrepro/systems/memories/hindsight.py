@@ -2,14 +2,13 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from memrepro.core.dataset import History, Hit, Question
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.client import REQUEST_SECONDS, ServiceClient
+from memrepro.systems.client import REQUEST_SECONDS, ServiceClient, time_of
 from memrepro.systems.memory import Contents, MemoryKind
 from memrepro.systems.setting import Needs, Setting
 from memrepro.systems.transcript import session_header, turn_lines
@@ -67,7 +66,7 @@ class Hindsight:
             "max_tokens": top_k * TOKENS_A_HIT,
         }
         results = (await self.call("POST", "/memories/recall", json=asked))["results"]
-        return [Hit(found["text"], time=_time(found.get("mentioned_at"))) for found in results[:top_k]]
+        return [Hit(found["text"], time=time_of(found.get("mentioned_at"))) for found in results[:top_k]]
 
     async def forget(self, session: int) -> None:
         await self.call("DELETE", f"/documents/session-{session}")
@@ -77,13 +76,7 @@ class Hindsight:
         await self._stack.save(snapshot)
 
     async def call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
-        status, reply = await self._client.send(method, BANK + path, **options)
-        if status != 200:
-            reason = str(reply.get("detail", reply))[:400]
-            raise await self._client.failure(
-                f"refused {method} {path or 'the bank'} (HTTP {status}): {reason}"
-            )
-        return reply
+        return await self._client.call(method, BANK + path, **options)
 
     async def _consolidated(self) -> None:
         """A failed consolidation is listed as a completed operation, and shows only in the statistics."""
@@ -96,10 +89,6 @@ class Hindsight:
             return not (busy or stats["pending_consolidation"])
 
         await self._client.poll(is_idle, "finishing its consolidation", REQUEST_SECONDS)
-
-
-def _time(written: str | None) -> datetime | None:
-    return datetime.fromisoformat(written).replace(tzinfo=None) if written else None
 
 
 MEMORY = MemoryKind(start, Needs(services=["postgres", "hindsight"], roles=["extract", "embed"]))

@@ -6,7 +6,8 @@ from typing import Any
 from urllib.parse import quote
 
 from memrepro.core.dataset import Hit, Question, Session
-from memrepro.systems.remote import PROCESSING_SECONDS, Remote, time_of
+from memrepro.systems.client import time_of
+from memrepro.systems.remote import PROCESSING_SECONDS, Remote
 from memrepro.systems.transcript import transcript_parts
 
 EPISODE_CHARACTERS = 9_000

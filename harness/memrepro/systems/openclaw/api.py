@@ -74,7 +74,7 @@ class Api:
         if reply.get("status") != "completed":
             raise await self.client.failure(f"failed to reply: HTTP {status}, {reply.get('error')}")
         parts = (part for item in reply["output"] if item["type"] == "message" for part in item["content"])
-        messages = (await self._call("GET", f"/sessions/{key}/history"))["messages"]
+        messages = (await self.client.call("GET", f"/sessions/{key}/history"))["messages"]
         steps = (
             step for message in messages if message["role"] == "assistant" for step in message["content"]
         )
@@ -86,7 +86,7 @@ class Api:
 
     async def use_tool(self, tool: str, **arguments: Any) -> dict[str, Any]:
         """Run one of the agent's tools without its model."""
-        reply = await self._call("POST", "/tools/invoke", json={"tool": tool, "args": arguments})
+        reply = await self.client.call("POST", "/tools/invoke", json={"tool": tool, "args": arguments})
         details: dict[str, Any] = reply["result"]["details"]
         if details.get("error"):
             raise await self.client.failure(f"failed in {tool}: {details['error']}")
@@ -99,12 +99,6 @@ class Api:
             raise await self.client.failure(f"has no working memory: {found[1]}")
         if found := MISSED_RECALL.search(new):
             raise ModelError(f"OpenClaw answered without its memory ({found[1]})")
-
-    async def _call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
-        status, reply = await self.client.send(method, path, **options)
-        if status != 200:
-            raise await self.client.failure(f"refused {method} {path}: HTTP {status}, {reply.get('error')}")
-        return reply
 
 
 def _is_failed_tool(message: dict[str, Any]) -> bool:
