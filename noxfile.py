@@ -65,6 +65,13 @@ def system_tests(session: nox.Session) -> None:
 
 
 @nox.session
+def install_tests(session: nox.Session) -> None:
+    """Installs from a wheel and from git, the locks' platforms, and the README's examples."""
+    install(session, "dev")
+    session.run("pytest", "-m", "install and not slow", *session.posargs)
+
+
+@nox.session
 def lint(session: nox.Session) -> None:
     """ruff, strict mypy and the import layers."""
     install(session, "dev")

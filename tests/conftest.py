@@ -21,7 +21,9 @@ def test_data():
 @pytest.fixture(autouse=True)
 def private_cache(request, tmp_path_factory, monkeypatch):
     """Tests of real services share the user's cache, since it holds gigabytes. The rest get their own."""
-    if not any(request.node.get_closest_marker(name) for name in ("services", "containers", "llamacpp")):
+    if not any(
+        request.node.get_closest_marker(name) for name in ("services", "containers", "llamacpp", "install")
+    ):
         monkeypatch.setenv("MEMREPRO_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
