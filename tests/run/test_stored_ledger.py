@@ -1,8 +1,6 @@
 """A ledger written by the first release. Never regenerate it: every later release must open and resume it."""
 
-import sqlite3
 import tempfile
-from contextlib import closing
 from pathlib import Path
 from random import Random
 
@@ -14,19 +12,13 @@ from memrepro.core.errors import InputError
 from memrepro.run.repair import repair
 from memrepro.run.result import load_run, load_tape
 from support.command import arms_of, memrepro, run_arguments
+from support.stored import restore
 
 STORED = Path(__file__).with_name("stored-v1") / "ledger.sql"
 
 
-def restore(run):
-    run.mkdir()
-    with closing(sqlite3.connect(run / "ledger.sqlite")) as database:
-        database.executescript(STORED.read_text())
-    return run / "ledger.sqlite"
-
-
 def test_it_opens_whole_and_resumes_without_a_call(tmp_path, models):
-    restore(tmp_path / "run")
+    restore(STORED, tmp_path / "run")
     assert [row.status for row in load_run(tmp_path / "run").rows] == ["graded"] * 4
     assert len(load_tape(tmp_path / "run")) == 1 + 4 + 4
 
@@ -38,7 +30,7 @@ def test_it_opens_whole_and_resumes_without_a_call(tmp_path, models):
 @given(st.integers().map(Random), st.sampled_from([1, 1, 8, 512]), st.booleans())
 def test_damaged_anywhere_it_opens_or_is_refused_by_name(random, length, cut):
     with tempfile.TemporaryDirectory() as folder:
-        ledger = restore(run := Path(folder, "run"))
+        ledger = restore(STORED, run := Path(folder, "run"))
         whole = ledger.read_bytes()
         start = random.choice([place for place, byte in enumerate(whole) if byte])
         ledger.write_bytes(
@@ -52,14 +44,14 @@ def test_damaged_anywhere_it_opens_or_is_refused_by_name(random, length, cut):
 
 
 def test_a_sound_one_is_not_repaired(tmp_path):
-    before = restore(tmp_path / "run").read_bytes()
+    before = restore(STORED, tmp_path / "run").read_bytes()
     assert repair(tmp_path / "run").original is None
     assert (tmp_path / "run" / "ledger.sqlite").read_bytes() == before
 
 
 @pytest.mark.parametrize("damage", ["a-record", "a-page", "cut-short"])
 def test_a_repair_keeps_the_rest_and_the_run_then_finishes(tmp_path, models, damage):
-    ledger = restore(run := tmp_path / "run")
+    ledger = restore(STORED, run := tmp_path / "run")
     whole, records = ledger.read_bytes(), repair(run).kept
     page = whole.rindex(b'"verdict"') // 4096 * 4096
     ledger.write_bytes(

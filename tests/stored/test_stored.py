@@ -1,17 +1,26 @@
 """Files and hashes as earlier releases made them. Never edit these to suit a change."""
 
+import json
+import shutil
+import tomllib
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from memrepro.benchmarks.locomo import SAMPLE
+from memrepro.core.dataset import History, Hit, Question, Session, Turn
+from memrepro.core.paths import cache_dir
 from memrepro.evidence.audit import audit
 from memrepro.evidence.calibration import FORMAT, VERSION, Calibration
+from memrepro.evidence.claims import load_claim
 from memrepro.evidence.stored import read_stored
 from memrepro.run.hashes import stage_hashes
 from memrepro.run.job import make_job
 from memrepro.run.settings import read_request
+from memrepro.runtime.leases import clean
 from memrepro.systems.remote import read_namespace
+from memrepro.systems.sidecar import Sidecar
 
 HERE = Path(__file__).parent
 PAID = {"profile": "openai"}
@@ -53,3 +62,38 @@ def test_a_calibration_opens_whole():
 
 def test_a_namespace_opens():
     assert read_namespace(HERE).name == "a-graph"
+
+
+def test_a_claim_opens_whole():
+    claim = load_claim(str(HERE / "claim.toml"))
+    assert claim.model_dump(exclude_unset=True) == tomllib.loads((HERE / "claim.toml").read_text())
+
+
+async def test_a_lease_is_cleaned_up(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("left-behind").mkdir()
+    (cache_dir() / "leases").mkdir()
+    shutil.copy(HERE / "lease.jsonl", cache_dir() / "leases")
+    assert await clean(Path("runs/a-run")) == ["lease"]
+    assert not Path("left-behind").exists()
+
+
+async def test_a_service_written_for_the_sidecar_protocol_is_still_understood():
+    exchanges = json.loads((HERE / "sidecar.json").read_text())
+
+    class Service:
+        async def send(self, method, path, json):
+            exchange = exchanges.pop(0)
+            assert (method, path) == ("POST", f"/v1/{exchange['route']}")
+            assert exchange["request"].items() <= json.items()
+            return 200, exchange["reply"]
+
+    memory, march = Sidecar(Service(), "one"), datetime(2023, 3, 4, 10)
+    session = Session(3, march, "4 March", (Turn("1", "Ines", "I bought a boat."),))
+    await memory.ingest(History(("Ines",), (session,)))
+    assert (await memory.settle()).texts == ["Ines has a boat."]
+    assert await memory.search(Question("Which boat?", datetime(2024, 1, 1)), 2) == [
+        Hit("Ines has a boat.", time=march)
+    ]
+    await memory.forget(3)
+    assert not exchanges

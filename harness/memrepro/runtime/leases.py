@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from memrepro.core.paths import cache_dir
 from memrepro.runtime.commands import CommandError, run
 
+VERSION = 1  # a record that states none is of version 1
 PROJECT_LABEL = "com.docker.compose.project"
 
 
@@ -34,7 +35,7 @@ class Lease:
         folder = cache_dir() / "leases"
         folder.mkdir(parents=True, exist_ok=True)
         lease = cls(folder / f"memrepro-{secrets.token_hex(6)}.jsonl")
-        lease._note(owner=str(owner))
+        lease._note(version=VERSION, owner=str(owner))
         return lease
 
     @classmethod
