@@ -29,8 +29,19 @@ def test_every_page_that_a_message_names_exists(folder):
     assert not [page for page in named if not (ROOT / page).exists()]
 
 
-def test_every_test_that_guards_a_pitfall_exists():
-    named = re.findall(r"`(\w+)` \|$", (ROOT / "docs" / "pitfalls.md").read_text(), re.MULTILINE)
+def last_column(page):
+    return re.findall(r"`([\w/.-]+)` \|$", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+
+
+@pytest.mark.parametrize(("page", "rows"), [("pitfalls", 25), ("faults", 7)])
+def test_every_test_that_a_page_names_exists(page, rows):
+    named = last_column(f"reference/{page}.md")
     tests = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.py"))
-    assert len(named) == 25
+    assert len(named) == rows
     assert not [name for name in named if f"def test_{name}(" not in tests]
+
+
+def test_every_format_has_its_fixture():
+    named = last_column("formats.md")
+    assert len(named) == 18
+    assert not [name for name in named if not (ROOT / "tests" / name).exists()]

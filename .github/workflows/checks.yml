@@ -31,4 +31,18 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install "nox[uv]"
-      - run: nox -s system_tests
+      - run: nox -s locomo_hermes system_tests
+
+  installs:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: |
+            3.13
+            3.12
+            3.11
+      - run: pip install "nox[uv]"
+      - run: nox -s install_tests -- -m install

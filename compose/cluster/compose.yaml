@@ -1,4 +1,4 @@
-# A Dask scheduler and two workers. docs/cluster.md says how to build their image.
+# A Dask scheduler and two workers. docs/reference/cluster.md says how to build their image.
 # Whoever reaches the scheduler can run code on the workers, so its port is published on loopback only.
 x-memrepro: &memrepro
   image: memrepro/worker

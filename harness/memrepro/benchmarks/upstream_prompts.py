@@ -21,7 +21,7 @@ def read_upstream(prompt: UpstreamPrompt) -> Template:
     try:
         template = _Extraction(parse_module(source), prompt).whole()
     except (ValueError, RecursionError) as error:
-        remedy = "Compare the prompt's table with docs/protocols.md."
+        remedy = "Compare the prompt's table with docs/reference/protocols.md."
         raise InputError(str(error), file=prompt.url, place=prompt.symbol, remedy=remedy) from None
     if prompt.template_sha256 not in (None, found := template_digest(template)):
         raise InputError(

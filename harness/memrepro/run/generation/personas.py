@@ -9,7 +9,7 @@ from memrepro.core.download import Pinned, fetch
 from memrepro.core.errors import DownloadError, InputError
 from memrepro.core.textfiles import decode, parse_json, read_bytes
 
-DOC = "docs/generate.md"
+DOC = "docs/reference/generate.md"
 MSC = Pinned(
     "https://raw.githubusercontent.com/snap-research/locomo/"
     "3eb6f2c585f5e1699204e3c3bdf7adc5c28cb376/data/msc_personas_all.json",

@@ -1,0 +1,38 @@
+"""The README's examples, as written, on two questions of the sample, with a scripted server for OpenAI."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from embedded.chat import Chat
+from memrepro.benchmarks.locomo import SAMPLE
+from support.models import judge, play
+
+ROOT = Path(__file__).parents[2]
+FIRST_STEPS, *EXAMPLES = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+
+
+def test_ci_takes_the_first_steps():
+    commands = re.findall(r"nox -s \w+", FIRST_STEPS)
+    assert len(commands) == 2
+    assert set(commands) <= set((ROOT / ".ci" / "run").read_text().splitlines())
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.split()[1])
+def test_an_example_runs(tmp_path, models, example):
+    for name in ("examples", "published-results"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    models.reply = lambda body: judge(Chat.of(body)) if "<candidate>" in str(body) else play(body)
+    small = {"DATA": str(SAMPLE), "SAMPLE": "0", "COUNT": "2", "ARM": "preingest", "PROTOCOL": "locomo"}
+    served = {f"PROFILE_{role}_BASE_URL": models.url for role in ("CHAT", "EMBED")}
+    environment = os.environ | {f"MEMREPRO_{name}": value for name, value in (small | served).items()}
+    environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
+    for line in example.splitlines():
+        done = subprocess.run(line, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == ("# exits 1" in line), line + done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
