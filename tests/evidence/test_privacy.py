@@ -4,6 +4,7 @@ from memrepro.core.errors import MemreproError
 from memrepro.core.results import Note
 from memrepro.evidence.audit import audit
 from memrepro.evidence.export import Public, export
+from memrepro.gateway.wire import embeddings
 from support.results import TAPE_ENTRY, make_result, with_arm, with_row, write_dataset
 
 KEY = "sk-" + "Tr1al0nly" * 4
@@ -118,4 +119,7 @@ def test_a_tape_is_searched_except_for_its_vectors(publish):
     with pytest.raises(MemreproError, match="a field's name in reply") as caught:
         publish(tape=tape({KEY: 1}))
     assert KEY not in str(caught.value)
-    assert publish(tape=tape({"data": [{"embedding": "AA+/home/abc+qvarnstrom/A=="}]})).ok
+    with pytest.raises(MemreproError, match="vectors"):
+        publish(tape=tape({"vectors": [f"not base64: {KEY}"]}))
+    by_chance = "AA+/home/abc+qvarnstrom/AA=="
+    assert publish(tape=tape(embeddings.read_reply({"data": [{"index": 0, "embedding": by_chance}]}))).ok

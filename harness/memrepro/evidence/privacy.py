@@ -89,7 +89,7 @@ class Scanner:
             for key, item in value.items():
                 if kind := self._kind(key):
                     yield Leak(f"a field's name in {place or 'the top level'}", kind)
-                elif not _is_vector(key, item):
+                elif not _are_vectors(key, item):
                     yield from self.scan(item, f"{place}.{key}" if place else key)
 
     def redact(self, text: str) -> str:
@@ -103,15 +103,11 @@ class Scanner:
         return None
 
 
-def _is_vector(key: str, value: Any) -> bool:
+def _are_vectors(key: str, value: Any) -> bool:
     """Enough base64 spells anything by chance."""
-    if key != "embedding":
+    if key != "vectors" or not isinstance(value, list):
         return False
-    return bool(_BASE64.fullmatch(value)) if isinstance(value, str) else _all_numbers(value)
-
-
-def _all_numbers(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, int | float) for item in value)
+    return all(isinstance(vector, str) and _BASE64.fullmatch(vector) for vector in value)
 
 
 def local_rules() -> tuple[Rule, ...]:

@@ -22,6 +22,7 @@ from memrepro.run.ledger import Ledger, is_attempt_under, new_attempt, open_side
 from memrepro.run.metering import metered_gateway
 from memrepro.run.result import is_run
 from memrepro.run.settings import Request
+from memrepro.scoring.diagnosis import PASS_MARK
 from memrepro.scoring.judge import judge_name, prompt_digest
 
 
@@ -65,7 +66,7 @@ class Rulings:
     def verdict(self, task: Task) -> Verdict | None:
         """A graded score accepts the answer from one half up."""
         score = self.on(task).score
-        return None if score is None else "CORRECT" if score >= 0.5 else "WRONG"
+        return None if score is None else "CORRECT" if score >= PASS_MARK else "WRONG"
 
     def waiting(self, tasks: Sequence[Task]) -> list[Task]:
         return list({self.key(task): task for task in tasks if self.on(task).score is None}.values())

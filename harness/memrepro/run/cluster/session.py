@@ -22,7 +22,7 @@ async def execute_on(address: str, job: Job, runtime: str, progress: Progress) -
         try:
             client = await Client(address, asynchronous=True, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, TypeError, ValueError, RuntimeError) as error:
-            remedy = "Give a running scheduler's address, such as tcp://10.0.0.5:8786. See docs/reference/cluster.md."
+            remedy = "Give a scheduler's address, such as tcp://10.0.0.5:8786. See docs/reference/cluster.md."
             raise InputError(
                 f"cannot reach the scheduler ({error})", place="--cluster", remedy=remedy
             ) from None

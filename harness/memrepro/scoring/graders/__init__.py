@@ -40,13 +40,15 @@ class Hearing:
         return await self.send(judge_messages(self.templates, values, prompt))
 
 
+Grader = Callable[[Hearing], Awaitable[Grade]]
+
+
 def grader_name(protocol: Protocol) -> str:
     return _IMPLIED.get((protocol.id, protocol.grading.method), protocol.grading.method)
 
 
-def find_grader(protocol: Protocol) -> Callable[[Hearing], Awaitable[Grade]]:
-    grade: Callable[[Hearing], Awaitable[Grade]]
-    grade = named_module(__name__, "grader", grader_name(protocol)).grade
+def find_grader(protocol: Protocol) -> Grader:
+    grade: Grader = named_module(__name__, "grader", grader_name(protocol)).grade
     return grade
 
 
