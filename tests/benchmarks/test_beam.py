@@ -66,7 +66,7 @@ def test_parquet_holds_the_questions_as_a_python_literal(tmp_path, in_plans):
         ({"probing_questions": "dict(a=1)"}, "neither JSON nor a Python literal"),
         ({"probing_questions": {"guessing": []}}, "probing_questions.guessing: 'guessing' is unknown"),
         ({"probing_questions": {"abstention": [{"question": "Why?", "rubric": []}]}}, "rubric: is empty"),
-        ({"chat": [[{"role": "user", "content": "Hi", "time_anchor": "spring"}]]}, "'spring' is not a date"),
+        ({"chat": [[{"role": "user", "content": "Hi", "time_anchor": "spring"}]]}, "'spring' is not a time"),
         ({"chat": [[]]}, "has no messages"),
     ],
 )

@@ -109,7 +109,7 @@ def test_the_trap_is_never_the_gold(loaded, keys, gold):
     ("place", "value", "message"),
     [
         ((1, "sample_id"), "sample-1", "'sample-1' is used twice"),
-        ((1, "sample_id"), "a\x1b[2J", "[1].sample_id: holds a control character"),
+        ((1, "sample_id"), "a\x1b[2J", "holds a control character"),
         ((0, "qa", 2, "answer"), None, "[0].qa[2].answer: is missing"),
         ((0, "qa", 2, "category"), 6, "[0].qa[2].category: '6' is not a category"),
         ((0, "conversation", "session_2_date_time"), "soon", "session_2_date_time: 'soon' is not a time"),

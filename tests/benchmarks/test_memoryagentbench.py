@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memrepro.benchmarks import memoryagentbench as bench
-from memrepro.benchmarks.releases import Releases, gather, on_hub
+from memrepro.benchmarks.hub import gather, on_hub
+from memrepro.benchmarks.identity import Releases
 from memrepro.core.dataset import Gold
 from memrepro.core.download import adopt
 from memrepro.core.errors import InputError

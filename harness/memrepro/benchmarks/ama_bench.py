@@ -8,8 +8,9 @@ from typing import Any, Literal
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.fields import Field
 from memrepro.benchmarks.histories import ASKED_ON, undated_history
+from memrepro.benchmarks.hub import on_hub
+from memrepro.benchmarks.identity import SAMPLES, Releases
 from memrepro.benchmarks.records import records
-from memrepro.benchmarks.releases import SAMPLES, Releases, on_hub
 from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question
 from memrepro.core.errors import InputError
 from memrepro.core.record import Record

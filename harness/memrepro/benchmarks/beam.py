@@ -5,21 +5,23 @@ import json
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from memrepro.benchmarks.catalog import Benchmark
-from memrepro.benchmarks.fields import Field
+from memrepro.benchmarks.fields import Field, bare
 from memrepro.benchmarks.histories import START, history_of, numbered_turns
+from memrepro.benchmarks.hub import gather, on_hub
+from memrepro.benchmarks.identity import SAMPLES, Releases
 from memrepro.benchmarks.records import records
-from memrepro.benchmarks.releases import SAMPLES, Releases, gather, on_hub
+from memrepro.benchmarks.times import time_of
 from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question, Session
 from memrepro.core.download import Pinned
 from memrepro.core.errors import InputError
 from memrepro.core.record import Record
-from memrepro.core.textfiles import decode, parse_json, read_bytes
+from memrepro.core.tables import files_in
 
 DOC = "docs/benchmarks/beam.md"
 ABILITIES = (
@@ -91,13 +93,14 @@ def load(path: Path, options: Options) -> Dataset:
         path = path.parent
     if not path.is_dir():
         return RELEASES.dataset(list(_row_cases(path)), path)
-    if tables := sorted(path.rglob(f"{options.tier}-*.parquet")) or sorted(path.glob("*.parquet")):
+    of_tier = [file for file in files_in(path, (".parquet",)) if file.name.startswith(f"{options.tier}-")]
+    if tables := of_tier or sorted(path.glob("[!.]*.parquet")):
         return RELEASES.dataset([case for file in tables for case in _row_cases(file)], path, tables)
     cases, files = [], []
     for folder in _chat_folders(path, options.tier):
         chat = next((folder / name for name in _CHATS if (folder / name).exists()), folder / _CHATS[-1])
-        read = partial(_json, chat)
-        cases.append(_case(folder.resolve().name, read(), _json(folder / _QUESTIONS), read))
+        read = partial(Field.read, chat, DOC)
+        cases.append(_case(folder.resolve().name, read(), Field.read(folder / _QUESTIONS, DOC), read))
         files += [chat, folder / _QUESTIONS]
     return RELEASES.dataset(cases, path, files)
 
@@ -110,10 +113,6 @@ def _chat_folders(path: Path, tier: str) -> list[Path]:
         remedy = f"Set dataset.tier, or compare the folder with {DOC}."
         raise InputError(f"holds no chat with a {_QUESTIONS.as_posix()}", file=path, remedy=remedy)
     return sorted(found, key=lambda folder: (len(folder.name), folder.name))
-
-
-def _json(file: Path) -> Field:
-    return Field(parse_json(decode(read_bytes(file), file), file), file, doc=DOC)
 
 
 def _row_cases(file: Path) -> Iterator[Case]:
@@ -167,7 +166,7 @@ def _conversation(chat: Field) -> tuple[History, dict[str, str]]:
     """A session for each main question and its follow-ups, and our id for each of the file's."""
     exchanges: list[list[Field]] = []
     for message in _messages(chat):
-        if not exchanges or message["question_type"].value == "main_question" or message["time_anchor"].value:
+        if not exchanges or _is_main(message) or message["time_anchor"].value:
             exchanges.append([])
         exchanges[-1].append(message)
     if not exchanges:
@@ -178,11 +177,15 @@ def _conversation(chat: Field) -> tuple[History, dict[str, str]]:
     for number, messages in enumerate(exchanges, 1):
         time += timedelta(seconds=1)  # keeps a day's sessions in order
         if (anchor := messages[0]["time_anchor"]).value and anchor.words() != written:
-            time, written = _day(anchor), anchor.words()
+            time, written = time_of(anchor), anchor.words()
         turns = numbered_turns(number, ((m["role"].words().lower(), m["content"].text()) for m in messages))
         turn_ids.update((m["id"].words(), turn.id) for m, turn in zip(messages, turns, strict=True))
         sessions.append(Session(number, time, written, turns))
     return history_of(sessions), turn_ids
+
+
+def _is_main(message: Field) -> bool:
+    return bare(str(message["question_type"].value)) == "mainquestion"
 
 
 def _messages(part: Field, depth: int = 0) -> Iterator[Field]:
@@ -191,9 +194,9 @@ def _messages(part: Field, depth: int = 0) -> Iterator[Field]:
         raise part.error("nests too deeply to be a message")
     if isinstance(part.value, list):
         inner = list(part)
-    elif "turns" in part.table():
+    elif "turns" in part:
         inner = [part["turns"]]
-    elif part.value and all(key.startswith("plan") for key in part.value):
+    elif part.value and all(key.lower().startswith("plan") for key in part.value):
         plans = sorted(part.value, key=lambda key: (len(key), key))
         inner = [part[key] for key in plans if part[key].value is not None]
     else:
@@ -201,13 +204,6 @@ def _messages(part: Field, depth: int = 0) -> Iterator[Field]:
         yield part
     for each in inner:
         yield from _messages(each, depth + 1)
-
-
-def _day(anchor: Field) -> datetime:
-    for layout in ("%B-%d-%Y", "%b-%d-%Y", "%Y-%m-%d"):
-        with suppress(ValueError):
-            return datetime.strptime(anchor.words(), layout)
-    raise anchor.error(f"{anchor.words()!r} is not a date", "Write it as 'March-15-2024'.")
 
 
 def _release(options: Options) -> Pinned | Callable[[], Path]:

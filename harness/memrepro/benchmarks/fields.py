@@ -1,11 +1,12 @@
 """JSON values that know where they are, for loaders whose every complaint names the place."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from memrepro.core.errors import InputError
-from memrepro.core.textfiles import well_formed
+from memrepro.core.textfiles import read_json, well_formed
 
 
 class Field:
@@ -14,12 +15,20 @@ class Field:
     def __init__(self, value: Any, file: Path | str, place: str = "", *, doc: str) -> None:
         self.value, self.file, self.place, self.doc = value, file, place, doc
 
+    @classmethod
+    def read(cls, file: Path, doc: str) -> "Field":
+        return cls(read_json(file), file, doc=doc)
+
     def error(self, cause: str, remedy: str = "") -> InputError:
         remedy = remedy or f"Compare the file with {self.doc}."
         return InputError(cause, file=self.file, place=self.place, remedy=remedy)
 
     def __getitem__(self, key: str) -> "Field":
-        return Field(self.table().get(key), self.file, f"{self.place}.{key}".lstrip("."), doc=self.doc)
+        key = self._as_written(key)
+        return Field(self.value.get(key), self.file, f"{self.place}.{key}".lstrip("."), doc=self.doc)
+
+    def __contains__(self, key: str) -> bool:
+        return self._as_written(key) in self.value
 
     def __iter__(self) -> Iterator["Field"]:
         if not isinstance(self.value, list):
@@ -50,8 +59,8 @@ class Field:
 
     def choice(self, known: Iterable[str]) -> str:
         """One of `known`, however its letters are cased and its words joined."""
-        spellings = {_bare(name): name for name in known}
-        if (found := spellings.get(_bare(written := self.words()))) is None:
+        spellings = {bare(name): name for name in known}
+        if (found := spellings.get(bare(written := self.words()))) is None:
             raise self.error(f"{written!r} is unknown", f"Use one of: {', '.join(spellings.values())}.")
         return found
 
@@ -67,9 +76,17 @@ class Field:
             elif field.value is not None:
                 yield field
 
+    def _as_written(self, key: str) -> str:
+        """An optional key that is cased or joined in another way would otherwise read as absent."""
+        if key in self.table() or not (wanted := bare(key)):
+            return key
+        return next((written for written in self.value if bare(written) == wanted), key)
+
     def _expected(self, kind: str) -> InputError:
         return self.error("is missing" if self.value is None else f"must be {kind}")
 
 
-def _bare(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold()))
+@lru_cache(maxsize=1 << 12)
+def bare(name: object) -> str:
+    """A name without its letter case, and without whatever joins its words."""
+    return "".join(filter(str.isalnum, str(name).casefold()))

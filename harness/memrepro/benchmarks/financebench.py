@@ -9,7 +9,7 @@ from typing import Literal
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.documents import Document, Sampling, corpus, drawn, file_within, passage, undated
 from memrepro.benchmarks.fields import Field
-from memrepro.benchmarks.identity import identify, require_distinct
+from memrepro.benchmarks.identity import NOT_PINNED, Releases, require_ids
 from memrepro.benchmarks.pdf import count_pages, page_texts
 from memrepro.benchmarks.repository import Repository
 from memrepro.benchmarks.sheets import Sheet
@@ -23,6 +23,7 @@ REPOSITORY = Repository(
     otherwise=", or search only the evidence pages with --set dataset.pages=evidence",
 )
 QUESTIONS = "data/financebench_open_source.jsonl"
+RELEASES = Releases("financebench", "FinanceBench", {"": [REPOSITORY.pin(QUESTIONS)]}, SAMPLE, NOT_PINNED)
 CATEGORIES = ("metrics-generated", "domain-relevant", "novel-generated")
 SHEET = Sheet(
     required=["financebench_id", "doc_name", "question_type", "question", "answer", "evidence"],
@@ -38,11 +39,11 @@ class Options(Sampling):
 def load(path: Path, options: Options) -> Dataset:
     path = file_within(path, [Path(QUESTIONS).name, QUESTIONS])
     rows = SHEET.read(path)
-    require_distinct((row["financebench_id"].words() for row in rows), path, "financebench_id")
+    require_ids((row["financebench_id"].words() for row in rows), path, "financebench_id")
     by_filing = defaultdict(list)
     for row in rows:
         by_filing[row["doc_name"].words()].append(row)
-    info = identify("financebench", "FinanceBench", path, REPOSITORY.pin(QUESTIONS), SAMPLE)
+    info = RELEASES.identify(path)
     names = drawn(by_filing, options)
     if options.pages == "evidence":
         documents = [_excerpts(name, by_filing[name]) for name in names]
@@ -88,11 +89,9 @@ def _title(name: str) -> str:
 
 
 def _item(row: Field, name: str) -> Item:
-    if (category := row["question_type"].words().lower()) not in CATEGORIES:
-        raise row["question_type"].error(f"{category!r} is no type", f"Use one of: {', '.join(CATEGORIES)}.")
     gold = Gold(
         answer=row["answer"].words(),
-        category=category,
+        category=row["question_type"].choice(CATEGORIES),
         evidence=tuple(dict.fromkeys(f"{name}:{_page(cited)}" for cited in row["evidence"])),
         quotes=tuple(text for cited in row["evidence"] if (text := cited["evidence_text"].text(""))),
     )

@@ -1,27 +1,26 @@
 """The LoCoMo loader, for the release, its copies, and anybody's conversations in its format."""
 
-import io
 import json
 import re
-import zipfile
-import zlib
-from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
+from memrepro.benchmarks.archives import is_zip, zip_members
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.fields import Field
-from memrepro.benchmarks.locomo_annotations import annotate, annotations_of
+from memrepro.benchmarks.identity import require_ids
+from memrepro.benchmarks.locomo_annotations import annotate, annotations_of, section
 from memrepro.benchmarks.records import is_streamed, records
+from memrepro.benchmarks.times import time_of
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, Gold, History, Item, Question, Session, Turn
 from memrepro.core.download import Pinned
-from memrepro.core.errors import InputError
 from memrepro.core.record import Record, digest, file_digest
-from memrepro.core.textfiles import MAX_UNPACKED_BYTES, decode, parse_json, read_bytes
+from memrepro.core.tables import first_spellings
+from memrepro.core.textfiles import decode, json_values, read_bytes
 
 RELEASE = Pinned(
     "https://raw.githubusercontent.com/snap-research/locomo/"
@@ -54,9 +53,8 @@ _RELEASE_ANNOTATIONS = "9ba6f2d0a79c5dc9869ea227145575aa"
 _SAMPLE_CONTENT = "a9734d0c4210014a4fbefcf75205dc11fc28bfcd38300fe753828219bd84c78c"
 
 DOC = "docs/benchmarks/locomo.md"
-_TIME_FORMATS = ("%I:%M %p on %d %B, %Y", "%I:%M %p on %d %b, %Y", "%I:%M %p on %d %B %Y", "%d %B, %Y")
-_SESSION_KEY = re.compile(r"session_([0-9]{1,9})")
-_TURN_ID = re.compile(r"D:?([0-9]{1,9}):([0-9]{1,9})")
+_SESSION_KEY = re.compile(r"session[_ -]?([0-9]{1,9})", re.IGNORECASE)
+_TURN_ID = re.compile(r"[Dd]:?([0-9]{1,9}):([0-9]{1,9})")
 
 
 class Options(Record):
@@ -73,11 +71,8 @@ def load(path: Path, options: Options | None = None) -> Dataset:
         generated &= entry["labels"].value == "model-labelled"
         cases.append(replace(case, source=partial(_reread, again, options)) if again else case)
     if not cases:
-        raise _top(None, path).error("holds no conversations")
-    if repeated := [name for name, count in Counter(case.id for case in cases).items() if count > 1]:
-        raise InputError(
-            f"{repeated[0]!r} is used twice", file=path, place="sample_id", remedy="Give each its own id."
-        )
+        raise Field(None, path, doc=DOC).error("holds no conversations")
+    require_ids((case.id for case in cases), path, "sample_id")
     info = _identify(content, digest(notes), path)
     if not info.canonical and generated:
         info = info.model_copy(update={"label": "model-labelled data in LoCoMo's format"})
@@ -126,10 +121,6 @@ def _fingerprint(case: Case) -> str:
     return digest({"id": case.id, "history": history, "items": items})[:32]
 
 
-def _top(value: Any, file: Path | str) -> Field:
-    return Field(value, file, doc=DOC)
-
-
 def _stored(path: Path) -> Iterator[tuple[Field, Callable[[], Field] | None]]:
     """Each conversation and, in a file too large to keep, the way to read it again."""
     if is_streamed(path):
@@ -144,37 +135,27 @@ def _reread(again: Callable[[], Field], options: Options) -> History:
 
 def entries(path: Path) -> list[Field]:
     raw = read_bytes(path)
-    if raw.startswith(b"PK"):
-        return _zip_entries(raw, path)
-    top = _top(parse_json(decode(raw, path), path), path)
-    return [top] if isinstance(top.value, dict) and "qa" in top.value else list(top)
-
-
-def _zip_entries(raw: bytes, path: Path) -> list[Field]:
-    """The release of August 2024 is a file for each conversation, named by its number."""
+    if not is_zip(raw):
+        return _entries_in(raw, path)
     found = []
-    try:
-        with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError("unpacks to more than 1 GiB", file=path, remedy="Give the JSON file itself.")
-            for name in map(PurePosixPath, sorted(archive.namelist())):
-                if name.suffix != ".json" or name.name.startswith("."):
-                    continue
-                source = f"{path}: {name}"
-                top = _top(parse_json(decode(archive.read(str(name)), source), source), source)
-                if isinstance(top.value, dict):
-                    top.value.setdefault("sample_id", f"conv-{name.stem}")
-                found += [top] if isinstance(top.value, dict) else list(top)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError) as error:
-        raise InputError(f"unreadable zip file ({error})", file=path, remedy="Get the file again.") from None
+    for name, content in zip_members(raw, path, ".json"):
+        for entry in _entries_in(content, f"{path}: {name}"):
+            if not entry.place and "sample_id" not in entry:  # as in the release of August 2024
+                entry.value["sample_id"] = f"conv-{name.stem}"
+            found.append(entry)
     return found
+
+
+def _entries_in(raw: bytes, source: Path | str) -> list[Field]:
+    """A list of conversations, one alone, or JSON Lines."""
+    values = list(json_values(decode(raw, source), source))
+    tops = [Field(value, source, f"line {line}" if values[1:] else "", doc=DOC) for line, value in values]
+    return [each for top in tops for each in ([top] if isinstance(top.value, dict) and "qa" in top else top)]
 
 
 def _case(entry: Field, options: Options) -> Case:
     case_id = entry["sample_id"].words()
-    if not case_id.isprintable():
-        raise entry["sample_id"].error("holds a control character")
-    history = _history(entry["conversation"] if "conversation" in entry.table() else entry)
+    history = _history(section(entry, "conversation"))
     if options.annotations:
         history = replace(history, sessions=tuple(annotate(session, entry) for session in history.sessions))
     turns = {turn.id: turn for turn in history.turns}
@@ -203,12 +184,26 @@ def _history(conversation: Field) -> History:
                 raise field["dia_id"].error(f"{turn.id!r} is used twice", "Give each turn its own id.")
             seen.add(turn.id)
         written = conversation[f"{key}_date_time"]
-        sessions.append(Session(number, _time(written), written.words(), tuple(turns)))
+        sessions.append(Session(number, time_of(written), written.words(), tuple(turns)))
     if not sessions:
         raise conversation.error("has no session_N with turns in it")
-    named = (conversation[key].text("").strip() for key in ("speaker_a", "speaker_b"))
+    return _with_speakers(
+        sessions, [conversation[key].text("").strip() for key in ("speaker_a", "speaker_b")]
+    )
+
+
+def _with_speakers(sessions: list[Session], named: list[str]) -> History:
+    """A name that is also typed in capitals is not a third speaker, unless the file names both."""
     heard = (turn.speaker for session in sessions for turn in session.turns)
-    return History(tuple(name for name in dict.fromkeys([*named, *heard]) if name), tuple(sessions))
+    names = first_spellings([*named, *heard]) | {name: name for name in named}
+    if any(written != name for written, name in names.items()):
+        sessions = [
+            replace(
+                session, turns=tuple(replace(turn, speaker=names[turn.speaker]) for turn in session.turns)
+            )
+            for session in sessions
+        ]
+    return History(tuple(filter(None, dict.fromkeys(names.values()))), tuple(sessions))
 
 
 def _turn(field: Field, default_id: str) -> Turn:
@@ -219,21 +214,6 @@ def _turn(field: Field, default_id: str) -> Turn:
         caption=field["blip_caption"].text(""),
         image_query=field["query"].text(""),
     )
-
-
-def _time(field: Field) -> datetime:
-    written = field.words()
-    for layout in _TIME_FORMATS:
-        try:
-            return datetime.strptime(written, layout)
-        except ValueError:
-            continue
-    try:
-        return datetime.fromisoformat(written).replace(tzinfo=None)
-    except ValueError:
-        raise field.error(
-            f"{written!r} is not a time", "Write it as '1:56 pm on 8 May, 2023' or '2023-05-08 13:56'."
-        ) from None
 
 
 def write_time(time: datetime) -> str:

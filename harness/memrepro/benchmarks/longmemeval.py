@@ -1,8 +1,6 @@
 """LongMemEval: 500 questions, each with a chat history of its own."""
 
-import re
 from collections.abc import Callable
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -10,8 +8,10 @@ from typing import Literal
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.fields import Field
 from memrepro.benchmarks.histories import history_of, numbered_turns
+from memrepro.benchmarks.hub import on_hub
+from memrepro.benchmarks.identity import SAMPLES, Releases
 from memrepro.benchmarks.records import records
-from memrepro.benchmarks.releases import SAMPLES, Releases, on_hub
+from memrepro.benchmarks.times import time_of
 from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question, Session
 from memrepro.core.record import Record
 
@@ -47,7 +47,6 @@ PINS = {
 RELEASES = Releases(
     "longmemeval", "LongMemEval", {name: [pin] for name, pin in PINS.items()}, SAMPLES / "longmemeval.json"
 )
-_WEEKDAY = re.compile(r"\s*\(\w+\)")
 
 
 class Options(Record):
@@ -60,7 +59,7 @@ def load(path: Path, _: Options) -> Dataset:
 
 def _case(record: Field, again: Callable[[], Field]) -> Case:
     name = record["question_id"].words()
-    asked_on = _time(record["question_date"])
+    asked_on = time_of(record["question_date"])
     dates = {"date_as_written": record["question_date"].words(), "date_in_words": f"{asked_on:%A, %B %d, %Y}"}
     gold = Gold(
         record["answer"].words(),
@@ -81,7 +80,7 @@ def _haystack(record: Field) -> tuple[History, tuple[str, ...]]:
     dates, chats = list(record["haystack_dates"]), list(record["haystack_sessions"])
     if len(dates) != len(chats):
         raise record["haystack_dates"].error(f"has {len(dates)} dates for {len(chats)} sessions")
-    dated = [(_time(date), date.words(), list(chat)) for date, chat in zip(dates, chats, strict=True)]
+    dated = [(time_of(date), date.words(), list(chat)) for date, chat in zip(dates, chats, strict=True)]
     sessions: list[Session] = []
     evidence: list[str] = []
     for time, written, messages in sorted(dated, key=lambda entry: entry[0]):
@@ -103,14 +102,6 @@ def _flagged(flag: Field) -> bool:
     if flag.value in (None, False, True):
         return bool(flag.value)
     return flag.choice(("true", "false")) == "true"
-
-
-def _time(field: Field) -> datetime:
-    written = field.words()
-    try:
-        return datetime.fromisoformat(_WEEKDAY.sub("", written).replace("/", "-")).replace(tzinfo=None)
-    except ValueError:
-        raise field.error(f"{written!r} is not a time", "Write it as '2023/05/30 (Tue) 23:40'.") from None
 
 
 BENCHMARK = Benchmark(

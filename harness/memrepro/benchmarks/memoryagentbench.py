@@ -13,14 +13,15 @@ from pydantic import PositiveInt
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.fields import Field
 from memrepro.benchmarks.histories import ASKED_ON, undated_history
+from memrepro.benchmarks.hub import gather, on_hub
+from memrepro.benchmarks.identity import SAMPLES, Releases
 from memrepro.benchmarks.longmemeval import TYPES
 from memrepro.benchmarks.records import records
-from memrepro.benchmarks.releases import SAMPLES, Releases, gather, on_hub
 from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question
 from memrepro.core.download import Pinned
 from memrepro.core.errors import InputError
 from memrepro.core.record import Record
-from memrepro.core.textfiles import decode, parse_json, read_bytes
+from memrepro.core.tables import files_in
 
 DOC = "docs/benchmarks/memoryagentbench.md"
 FILMS = "entity2id.json"
@@ -116,7 +117,7 @@ def load(path: Path, options: Options) -> Dataset:
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    found = sorted(path.rglob("*.parquet")) or sorted(path.glob("*.json*"))
+    found = files_in(path, (".parquet",)) or sorted(path.glob("*.json*"))
     return [file for file in found if file.name != FILMS and not file.name.startswith(".")]
 
 
@@ -184,7 +185,7 @@ def _films(data: Path) -> dict[str, str]:
     if file is None:
         remedy = f"Save {FILMS_PIN.url} beside it, or leave the task out with dataset.source."
         raise InputError(f"the recommendation task needs {FILMS}", file=data, remedy=remedy)
-    ids = Field(parse_json(decode(read_bytes(file), file), file), file, doc=DOC)
+    ids = Field.read(file, DOC)
     return {ids[address].words(): _title(address) for address in ids.table()}
 
 

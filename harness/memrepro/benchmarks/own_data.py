@@ -10,12 +10,13 @@ from pathlib import Path
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.documents import UNDATED
 from memrepro.benchmarks.fields import Field
-from memrepro.benchmarks.identity import identify
+from memrepro.benchmarks.identity import Releases
 from memrepro.benchmarks.sheets import Sheet
+from memrepro.benchmarks.times import time_of
 from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question, Session, Turn
 from memrepro.core.errors import InputError
 from memrepro.core.record import NoOptions, digest, file_digest
-from memrepro.core.tables import files_in
+from memrepro.core.tables import first_spellings, table_texts
 
 SAMPLE = Path(__file__).with_name("own_data_sample.csv")
 SHEET = Sheet(
@@ -41,12 +42,15 @@ _LABEL_CHARACTERS = 64
 
 
 def load(path: Path, _: NoOptions) -> Dataset:
-    files = files_in(path) if path.is_dir() else [path]
-    records = [record for file in files for record in SHEET.read(file)]
+    sheets = {file: SHEET.parse(text, file) for file, text in table_texts(path)}
+    files, records = list(sheets), [record for sheet in sheets.values() for record in sheet]
     if not any(map(_is_question, records)):
         raise InputError("holds no question", file=path, remedy=f"Compare it with {SHEET.doc}.")
-    cases = tuple(_case(name or ONLY_CASE, own) for name, own in _grouped(records, "case").items())
-    info = identify("own_data", "your own data", files[0], None, SAMPLE)
+    categories = first_spellings(_label(record["category"]) for record in records if _is_question(record))
+    cases = tuple(
+        _case(name or ONLY_CASE, own, categories) for name, own in _grouped(records, "case").items()
+    )
+    info = Releases("own_data", "your own data", {}, SAMPLE).identify(files[0])
     if files[1:]:
         info = info.model_copy(update={"sha256": digest(list(map(file_digest, files)))})
     return Dataset(info, cases)
@@ -69,10 +73,11 @@ def _grouped(records: Sequence[Field], column: str) -> dict[str, list[Field]]:
         groups[_label(record[column])].append(record)
     if "" in groups and len(groups) > 1:
         raise groups[""][0][column].error("is blank, though others are not", "Fill it in on every row.")
-    spellings: dict[str, str] = {}
-    for label, [first, *_] in groups.items():
-        if (earlier := spellings.setdefault(label.casefold(), label)) != label:
-            raise first[column].error(f"{label!r} is also written {earlier!r}", "Write it in one way.")
+    for label, earlier in first_spellings(groups).items():
+        if earlier != label:
+            raise groups[label][0][column].error(
+                f"{label!r} is also written {earlier!r}", "Write it in one way."
+            )
     return groups
 
 
@@ -83,7 +88,7 @@ def _label(field: Field) -> str:
     return label
 
 
-def _case(name: str, records: Sequence[Field]) -> Case:
+def _case(name: str, records: Sequence[Field], categories: Mapping[str, str]) -> Case:
     asked = [record for record in records if _is_question(record)]
     said = [record for record in records if not _is_question(record)]
     if not said:
@@ -101,7 +106,10 @@ def _case(name: str, records: Sequence[Field]) -> Case:
         written = f"{time:%H:%M on %d %B, %Y}".removeprefix("00:00 on ") if time else ""
         sessions.append(Session(number, time or UNDATED, written, tuple(turns)))
     speakers = tuple(dict.fromkeys(turn.speaker for session in sessions for turn in session.turns))
-    items = (_item(f"{name}:{index}", record, ids, sessions[-1].time) for index, record in enumerate(asked))
+    items = (
+        _item(f"{name}:{index}", record, ids, categories, sessions[-1].time)
+        for index, record in enumerate(asked)
+    )
     return Case(name, History(speakers, tuple(sessions)), tuple(items))
 
 
@@ -123,22 +131,17 @@ def _sessions(turns: Sequence[Field]) -> list[tuple[datetime | None, list[Field]
 
 
 def _time(field: Field) -> datetime | None:
-    if not (written := field.text("").strip()):
-        return None
-    try:
-        if re.match(r"[0-9]{4}[-/][0-9]{2}[-/]", written):  # a bare number may be a Unix time
-            return datetime.fromisoformat(written.replace("/", "-")).replace(tzinfo=None)
-    except ValueError:
-        pass
-    raise field.error(f"{written!r} is not a time, year first", "Write it as 2024-03-09 or 2024-03-09 14:30.")
+    return time_of(field) if field.text("").strip() else None
 
 
-def _item(id_: str, record: Field, ids: Mapping[str, str], now: datetime) -> Item:
+def _item(
+    id_: str, record: Field, ids: Mapping[str, str], categories: Mapping[str, str], now: datetime
+) -> Item:
     cited = _evidence(record["evidence"], ids)
     if unknown := [given for given in cited if given not in ids]:
         raise record["evidence"].error(f"no turn of this case has the id {unknown[0]!r}")
     evidence = tuple(dict.fromkeys(ids[given] for given in cited))
-    gold = Gold(record["answer"].words(), _label(record["category"]) or NO_CATEGORY, evidence)
+    gold = Gold(record["answer"].words(), categories[_label(record["category"])] or NO_CATEGORY, evidence)
     return Item(id_, Question(_cell(record, "question"), _time(record["time"]) or now), gold)
 
 

@@ -5,8 +5,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from memrepro.core import limits
 from memrepro.core.errors import InputError
-from memrepro.core.textfiles import well_formed
+from memrepro.core.textfiles import opened, well_formed
 
 _SOFT_HYPHENS = str.maketrans("\ufffe\x02", "--")  # how PDFium marks a hyphen at the end of a line
 
@@ -29,7 +30,8 @@ def _opened(file: Path) -> Iterator[Any]:
     import pypdfium2
 
     try:
-        with closing(pypdfium2.PdfDocument(file)) as pdf:
+        with opened(file, limits.WHOLE), closing(pypdfium2.PdfDocument(file)) as pdf:
+            limits.PDF_PAGES.check(len(pdf), file)
             yield pdf
-    except (pypdfium2.PdfiumError, OSError) as error:
+    except pypdfium2.PdfiumError as error:
         raise InputError(f"not a readable PDF ({error})", file=file, remedy="Get the file again.") from None

@@ -1,12 +1,11 @@
 """Qasper v0.3: questions on NLP papers, each answered by several annotators."""
 
-import io
 import json
-import tarfile
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Literal, NamedTuple
 
+from memrepro.benchmarks.archives import is_tar, tar_member
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.documents import (
     Document,
@@ -19,7 +18,7 @@ from memrepro.benchmarks.documents import (
     undated,
 )
 from memrepro.benchmarks.fields import Field
-from memrepro.benchmarks.identity import identify, require_distinct
+from memrepro.benchmarks.identity import NOT_PINNED, Releases, require_ids
 from memrepro.core.dataset import Dataset, Gold, Item, Turn
 from memrepro.core.download import Pinned
 from memrepro.core.errors import InputError
@@ -42,7 +41,6 @@ TEST = Pinned(
 # The first annotator's kind of answer. "disputed": that one found none, but another did.
 CATEGORIES = ("extractive", "free-form", "yes-no", "disputed", "unanswerable")
 FLOAT_TAG = "FLOAT SELECTED: "
-_TAR_MARK = slice(257, 262)
 
 
 class Options(Sampling):
@@ -67,23 +65,16 @@ def load(path: Path, options: Options) -> Dataset:
     if not papers.table():
         raise papers.error("holds no papers")
     documents = [_paper(key, papers[key]) for key in drawn(papers.table(), options)]
-    require_distinct((item.id for paper in documents for item in paper.items), path, "question_id")
-    info = identify("qasper", f"Qasper {options.split}", path, release(options), SAMPLE)
-    return corpus(info, documents, len(papers.table()), options)
+    require_ids((item.id for paper in documents for item in paper.items), path, "question_id")
+    releases = Releases("qasper", f"Qasper {options.split}", {"": [release(options)]}, SAMPLE, NOT_PINNED)
+    return corpus(releases.identify(path), documents, len(papers.table()), options)
 
 
 def _content(path: Path, name: str) -> bytes:
     raw = read_bytes(path)
-    if raw[_TAR_MARK] != b"ustar":
-        return raw
-    try:
-        with tarfile.open(fileobj=io.BytesIO(raw)) as archive:
-            for member in archive:
-                if member.isfile() and PurePosixPath(member.name).name == name:
-                    return (archive.extractfile(member) or io.BytesIO()).read()
-    except tarfile.TarError as error:
-        raise InputError(f"unreadable archive ({error})", file=path, remedy="Get the file again.") from None
-    raise InputError(f"holds no {name}", file=path, remedy="Choose its split: --set dataset.split=test.")
+    if (content := tar_member(raw, path, name) if is_tar(raw) else raw) is None:
+        raise InputError(f"holds no {name}", file=path, remedy="Choose its split: --set dataset.split=test.")
+    return content
 
 
 def _paper(key: str, paper: Field) -> Document:

@@ -6,21 +6,20 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
+from memrepro.benchmarks import parquet
 from memrepro.benchmarks.fields import Field
+from memrepro.core import limits
 from memrepro.core.errors import InputError
-from memrepro.core.textfiles import decode, parse_json, read_bytes
+from memrepro.core.textfiles import JSON, empty_file, opened, parse_json, read_text, unparsable
 
 HELD_BYTES = 8 << 20
 PIECE_BYTES = 1 << 20
-MAX_RECORD_BYTES = 1 << 30
-_DECODER = json.JSONDecoder(strict=False)
-_SPACE = re.compile(r"[ \t\r\n]*")
+_SPACE = re.compile(r"[ \t\r\n\xef\xbb\xbf]*")  # and byte-order marks, which files that were joined repeat
 _LONGEST_TOKEN = 12  # an error this near the buffer's end may be a token that the next piece completes
 
 
@@ -31,19 +30,19 @@ class Stored(NamedTuple):
 
 def records(path: Path, doc: str, columns: tuple[str, ...] = ()) -> Iterator[Stored]:
     """`doc` describes the format. `columns` are those worth reading from Parquet, if not all."""
-    with _opened(path) as file:
+    with opened(path, limits.STREAMED) as file:
         start = file.read(4)
-    if start == b"PAR1":
-        for index, row in enumerate(_parquet_rows(path, columns)):
+    if start == parquet.MARK:
+        for index, row in enumerate(parquet.parquet_rows(path, columns)):
             again = partial(_parquet_row, path, index, doc, columns)
             yield Stored(Field(row, path, f"[{index}]", doc=doc), again)
     elif not is_streamed(path):
-        held = io.BytesIO(decode(read_bytes(path), path).encode())
+        held = io.BytesIO(read_text(path).encode())
         for index, (_, raw) in enumerate(_Scanner(held, path).values()):
             again = partial(_parse, raw, path, f"[{index}]", doc)
             yield Stored(again(), again)
     else:
-        with _opened(path) as file:
+        with opened(path, limits.STREAMED) as file:
             for index, (offset, raw) in enumerate(_Scanner(file, path).values()):
                 span = _Span(offset, len(raw), zlib.crc32(raw))
                 again = partial(_reread, span, path, f"[{index}]", doc)
@@ -52,18 +51,9 @@ def records(path: Path, doc: str, columns: tuple[str, ...] = ()) -> Iterator[Sto
 
 def is_streamed(path: Path) -> bool:
     """Whether it is large, and plain JSON in UTF-8. Any other file is read whole."""
-    with _opened(path) as file:
+    with opened(path, limits.STREAMED) as file:
         start = file.read(4).removeprefix(codecs.BOM_UTF8)
     return path.stat().st_size > HELD_BYTES and start[:1] in b"[{ \t\r\n" and b"\0" not in start
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
-    try:
-        with path.open("rb") as file:
-            yield file
-    except OSError as error:
-        raise InputError(error.strerror or "cannot be read", file=path, remedy="Check the path.") from None
 
 
 class _Span(NamedTuple):
@@ -73,7 +63,7 @@ class _Span(NamedTuple):
 
 
 def _reread(span: _Span, path: Path, place: str, doc: str) -> Field:
-    with _opened(path) as file:
+    with opened(path, limits.STREAMED) as file:
         file.seek(span.offset)
         raw = file.read(span.length)
     if zlib.crc32(raw) != span.checksum:
@@ -93,15 +83,12 @@ class _Scanner:
 
     def __init__(self, file: BinaryIO, path: Path) -> None:
         self._file, self._path = file, path
-        self._text = file.read(len(codecs.BOM_UTF8)).decode("latin-1")
-        self._at = len(self._text) if self._text.encode("latin-1") == codecs.BOM_UTF8 else 0
-        self._dropped = self._dropped_lines = 0
+        self._text = ""
+        self._at = self._dropped = self._dropped_lines = 0
 
     def values(self) -> Iterator[tuple[int, bytes]]:
         if not self._peek():
-            raise InputError(
-                "the file is empty", file=self._path, remedy="Check that it was written in full."
-            )
+            raise empty_file(self._path)
         if not self._take("["):
             while self._peek():
                 yield self._value()
@@ -132,54 +119,41 @@ class _Scanner:
             raise self._invalid("Expecting an object", self._at)
         while True:
             try:
-                end = _DECODER.raw_decode(self._text, self._at)[1]
+                end = JSON.raw_decode(self._text, self._at)[1]
             except json.JSONDecodeError as error:
                 cut = error.msg.startswith("Unterminated") or error.pos + _LONGEST_TOKEN > len(self._text)
                 if not (cut and self._read_more()):
                     raise self._invalid(error.msg.removesuffix(" at"), error.pos) from None
             except (RecursionError, ValueError):
-                raise self._invalid("It nests too deeply or holds an enormous number", self._at) from None
+                raise unparsable(self._path, self._line(self._at)) from None
             else:
                 start, self._at = self._at, end
                 return self._dropped + start, self._text[start:end].encode("latin-1")
 
     def _read_more(self) -> bool:
         pending = len(self._text) - self._at
-        if pending > MAX_RECORD_BYTES:
-            raise self._invalid("A record goes on for more than 1 GiB", self._at)
-        piece = self._file.read(max(PIECE_BYTES, pending))  # doubling keeps the retries linear
+        if pending > limits.RECORD.most:
+            limits.RECORD.check(pending, self._path, "a record goes on for", self._line(self._at))
+        size = max(PIECE_BYTES, pending)  # doubling keeps the retries linear
+        piece = self._file.read(min(size, limits.RECORD.most + 1 - pending))
         if piece:
             self._dropped += self._at
             self._dropped_lines += self._text.count("\n", 0, self._at)
             self._text, self._at = self._text[self._at :] + piece.decode("latin-1"), 0
         return bool(piece)
 
+    def _line(self, position: int) -> str:
+        number = self._dropped_lines + self._text.count("\n", 0, position) + 1
+        return f"line {number}"
+
     def _invalid(self, cause: str, position: int) -> InputError:
-        line = self._dropped_lines + self._text.count("\n", 0, position) + 1
         return InputError(
             f"not a JSON list of objects, nor JSON Lines: {cause}",
             file=self._path,
-            place=f"line {line}",
+            place=self._line(position),
             remedy="Correct the syntax, save it as UTF-8, or get the file again if it was cut short.",
         )
 
 
-def _parquet_batches(path: Path, columns: tuple[str, ...]) -> Iterator[Any]:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            present = [name for name in columns if name in file.schema_arrow.names]
-            yield from file.iter_batches(batch_size=1, columns=present or None, use_threads=False)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"unreadable Parquet ({error})", file=path, remedy="Get the file again.") from None
-
-
-def _parquet_rows(path: Path, columns: tuple[str, ...], start: int = 0) -> Iterator[dict[str, Any]]:
-    for batch in islice(_parquet_batches(path, columns), start, None):
-        yield from batch.to_pylist()
-
-
 def _parquet_row(path: Path, index: int, doc: str, columns: tuple[str, ...]) -> Field:
-    return Field(next(_parquet_rows(path, columns, index), None), path, f"[{index}]", doc=doc)
+    return Field(next(parquet.parquet_rows(path, columns, index), None), path, f"[{index}]", doc=doc)

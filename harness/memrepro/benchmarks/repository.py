@@ -41,14 +41,13 @@ class Repository:
         except DownloadError as error:
             raise name.error(error.cause, remedy) from None
 
+    def is_pinned(self, file: Path) -> bool:
+        pins = (pin for path, pin in self._pins.items() if PurePosixPath(path).name == unquote(file.name))
+        return any(pin.checksum_of(file) == pin.sha256 for pin in pins)
+
     def with_files(self, info: DatasetInfo, files: Iterable[Path]) -> DatasetInfo:
         """Documents that are not the pinned ones make it another dataset."""
-        pins = {PurePosixPath(path).name: pin for path, pin in self._pins.items()}
-        others = [
-            file_digest(file)
-            for file in files
-            if not (pin := pins.get(unquote(file.name))) or pin.checksum_of(file) != pin.sha256
-        ]
+        others = [file_digest(file) for file in files if not self.is_pinned(file)]
         if not others or info.sample:
             return info
         label = f"{info.label} with edited documents" if info.canonical else info.label

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cache
 from pathlib import Path
 
-from memrepro.benchmarks.fields import Field
+from memrepro.benchmarks.fields import Field, bare
 from memrepro.core.errors import InputError
-from memrepro.core.tables import csv_rows, is_json, json_values, read_table_text
+from memrepro.core.tables import csv_rows, is_json
+from memrepro.core.textfiles import json_values, read_text
 
 _REPEAT_MARK = re.compile(r" \([0-9]+\)$")
 _ASIDE = re.compile(r"_|unnamed", re.IGNORECASE)  # a data frame's index has no name
 _MISSPELLING = 0.85  # difflib's ratio: "evidance" is taken for a slip, and "answer_id" is not
+_MISSING_MARKS = ("NA", "NaN", "nan", "#N/A", "NULL", "None", "\\N")
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,16 @@ class Sheet:
     optional: Sequence[str]
     doc: str
     closed: bool = False  # other columns are refused, unless they start with an underscore
+    often_empty: Sequence[str] = ()  # columns where a mark such as NA would pass for a value
 
     @property
     def columns(self) -> list[str]:
         return [*self.required, *self.optional]
 
     def read(self, path: Path) -> list[Field]:
-        text = read_table_text(path)
+        return self.parse(read_text(path), path)
+
+    def parse(self, text: str, path: Path) -> list[Field]:
         records = self._json(text, path) if is_json(text, path) else self._csv(text, path)
         if not records:
             raise Field(None, path, doc=self.doc).error("holds no records")
@@ -49,7 +53,17 @@ class Sheet:
         if rows is None:
             names = ", ".join(self.required or self.optional)
             raise Field(None, path, doc=self.doc).error(f"no line names the columns ({names})")
-        return [Field(row, path, f"line {line}", doc=self.doc) for line, row in rows]
+        records = [Field(row, path, f"line {line}", doc=self.doc) for line, row in rows]
+        if all(cell.strip() for _, row in rows for cell in row.values()):
+            self._refuse_missing_marks(records)
+        return records
+
+    def _refuse_missing_marks(self, records: Iterable[Field]) -> None:
+        """In a file with no empty cell, a mark that repeats is probably how it was told to write one."""
+        cells = (record[column] for record in records for column in self.often_empty)
+        first, *others = [cell for cell in cells if cell.value in _MISSING_MARKS] or [None]
+        if first and others:
+            raise first.error(f"{first.value!r} may be a value or an empty cell", "Leave empty cells empty.")
 
     def _check_names(self, names: Iterable[str], path: Path) -> None:
         """A misspelt optional column would otherwise read as an empty one."""
@@ -76,6 +90,5 @@ class Sheet:
         return Field(values, record.file, record.place, doc=self.doc)
 
 
-@cache
 def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", _REPEAT_MARK.sub("", name).casefold())
+    return bare(_REPEAT_MARK.sub("", name))

@@ -9,13 +9,12 @@ from typing import Literal
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.documents import Document, Sampling, corpus, drawn, file_within, passage, undated
 from memrepro.benchmarks.fields import Field
-from memrepro.benchmarks.identity import identify, require_distinct
+from memrepro.benchmarks.identity import NOT_PINNED, Releases, require_ids
 from memrepro.benchmarks.repository import Repository
 from memrepro.benchmarks.sheets import Sheet
 from memrepro.core.dataset import Dataset, Gold, Item
 from memrepro.core.download import Pinned
-from memrepro.core.errors import InputError
-from memrepro.core.textfiles import decode, read_bytes
+from memrepro.core.textfiles import decode, empty_file, read_bytes
 
 SAMPLE = Path(__file__).with_name("syllabusqa_sample") / "test.csv"
 REPOSITORY = Repository(
@@ -34,6 +33,7 @@ SHEET = Sheet(
     required=["id", "syllabus_name", "question_type", "question", "answer"],
     optional=[*SPANS, *STEPS],
     doc="docs/benchmarks/syllabusqa.md",
+    often_empty=[*SPANS, *STEPS],
 )
 PASSAGE_CHARACTERS = 1000
 MOST_WORDS = 0.8
@@ -50,7 +50,7 @@ def release(options: Options) -> Pinned:
 def load(path: Path, options: Options) -> Dataset:
     path = file_within(path, [f"{options.split}.csv", f"data/dataset_split/{options.split}.csv"])
     rows = SHEET.read(path)
-    require_distinct((row["id"].words() for row in rows), path, "id")
+    require_ids((row["id"].words() for row in rows), path, "id")
     by_syllabus = defaultdict(list)
     for row in rows:
         by_syllabus[row["syllabus_name"].words()].append(row)
@@ -59,16 +59,17 @@ def load(path: Path, options: Options) -> Dataset:
         name: REPOSITORY.find(by_syllabus[name][0]["syllabus_name"], f"{TEXTS}/{{}}.txt", folders)
         for name in drawn(by_syllabus, options)
     }
-    info = identify("syllabusqa", f"SyllabusQA {options.split}", path, release(options), SAMPLE)
+    pins = {"": [release(options)]}
+    info = Releases("syllabusqa", f"SyllabusQA {options.split}", pins, SAMPLE, NOT_PINNED).identify(path)
     documents = [_syllabus(name, file, by_syllabus[name]) for name, file in files.items()]
     return corpus(REPOSITORY.with_files(info, files.values()), documents, len(by_syllabus), options)
 
 
 def _syllabus(name: str, file: Path, rows: list[Field]) -> Document:
-    text = decode(read_bytes(file), file, legacy="mac_roman")
+    text = decode(read_bytes(file), file, "MacRoman", known=REPOSITORY.is_pinned(file))
     turns = [passage(f"{name}:{number}", name, "", part) for number, part in enumerate(_passages(text), 1)]
     if not turns:
-        raise InputError("the file is empty", file=file, remedy="Get it again.")
+        raise empty_file(file)
     words = {turn.id: _words(turn.text) for turn in turns}
     return Document(name, name, lambda: turns, tuple(_item(row, name, words) for row in rows))
 
@@ -86,13 +87,11 @@ def _passages(text: str) -> Iterator[str]:
 
 
 def _item(row: Field, name: str, words: Mapping[str, str]) -> Item:
-    if (category := row["question_type"].words().lower()) not in CATEGORIES:
-        raise row["question_type"].error(f"{category!r} is no type", f"Use one of: {', '.join(CATEGORIES)}.")
     spans, steps = ([text for key in keys if (text := row[key].text("").strip())] for keys in (SPANS, STEPS))
     holders = (_holder(_words(span), words) for span in spans)
     gold = Gold(
         answer=row["answer"].words(),
-        category=category,
+        category=row["question_type"].choice(CATEGORIES),
         evidence=tuple(dict.fromkeys(filter(None, holders))),
         quotes=(*spans, *(step for step in dict.fromkeys(steps) if step not in spans)),
     )

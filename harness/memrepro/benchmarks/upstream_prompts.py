@@ -9,15 +9,18 @@ from string import Formatter
 
 from memrepro.benchmarks.source_strings import Expression, find_string, parse_module
 from memrepro.benchmarks.templates import Slot, Template, parse_template, template_digest
+from memrepro.core import limits
 from memrepro.core.download import Pinned, fetch
 from memrepro.core.errors import InputError
 from memrepro.core.protocol import UpstreamPrompt
+from memrepro.core.textfiles import opened
 
 _THEIRS = Slot("upstream")
 
 
 def read_upstream(prompt: UpstreamPrompt) -> Template:
-    source = fetch(Pinned(prompt.url, prompt.sha256)).read_bytes()
+    with opened(fetch(Pinned(prompt.url, prompt.sha256)), limits.SETTINGS) as file:
+        source = file.read()
     try:
         template = _Extraction(parse_module(source), prompt).whole()
     except (ValueError, RecursionError) as error:

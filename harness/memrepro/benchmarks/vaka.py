@@ -12,7 +12,7 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 from memrepro.benchmarks import fields
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.documents import UNDATED
-from memrepro.benchmarks.identity import identify
+from memrepro.benchmarks.identity import Releases
 from memrepro.benchmarks.sheets import Sheet
 from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question, Session, Turn
 from memrepro.core.errors import InputError
@@ -26,6 +26,7 @@ SHEET = Sheet(
         *("round", "item_id", "used_doc", "doc_base"),
     ],
     doc="docs/benchmarks/vaka.md",
+    often_empty=["answer_without_ref", "standard_answer", "judge_standard"],
 )
 CATEGORIES = ("gold-answer", "rubric", "earlier-turns")  # what an answer is graded against
 STORED_ANSWER = "stored_answer"
@@ -89,7 +90,7 @@ class _Row:
             "case": self.case,
             "global_session": self.session,
             "local_session": (self.session - 1) % self.case_size + 1,
-            "round": self.cell("round"),
+            "round": self.cell("round").removesuffix(".0"),
             "item_id": self.cell("item_id"),
             "doc": self.cell("used_doc") or self.cell("doc_base"),
         }
@@ -115,7 +116,7 @@ def load(path: Path, options: Options) -> Dataset:
     for row, *contexts in zip(asked, memory, earlier, strict=True):
         items[row.case].append(_item(f"{row.case}:{len(items[row.case])}", row, contexts[0] | contexts[1]))
     cases = tuple(Case(name, history, tuple(items[name])) for name in sorted(items))
-    return Dataset(identify("vaka", "Vaka", path, None, SAMPLE), cases)
+    return Dataset(Releases("vaka", "Vaka", {}, SAMPLE).identify(path), cases)
 
 
 def _session(field: fields.Field) -> int:

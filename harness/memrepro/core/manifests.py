@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from memrepro.core import limits
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.paths import MANIFESTS
+from memrepro.core.textfiles import read_settings, unparsable
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -39,11 +41,12 @@ def read_lineage(kind: str, name_or_file: str, _seen: tuple[Path, ...] = ()) -> 
     path = locate(kind, name_or_file).resolve()
     if path in _seen:
         raise InputError("the manifest extends itself", file=path, place="extends", remedy="Remove the loop.")
+    limits.NESTING.check(len(_seen), path, "is extended through", "extends")
     table = _read_toml(path)
     parent = str(table.pop("extends", ""))
     if not parent:
         return [table]
-    if parent.endswith(".toml"):
+    if parent.lower().endswith(".toml"):
         parent = str(path.parent / parent)
     return [*read_lineage(kind, parent, (*_seen, path)), table]
 
@@ -80,20 +83,12 @@ def _describe(model: type[BaseModel], problem: ErrorDetails) -> str:
     return f"{place}: unknown key" + (f" (did you mean {nearest[0]!r}?)" if nearest else "")
 
 
-def read_text(path: Path) -> str:
-    """A settings file's text, as any editor may have saved it."""
-    try:
-        raw = path.read_bytes()
-        return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except OSError as error:
-        raise InputError(error.strerror or "cannot be read", file=path, remedy="Check the path.") from None
-    except UnicodeDecodeError as error:
-        place = f"byte {error.start}"
-        raise InputError("not UTF-8", file=path, place=place, remedy="Save it as UTF-8.") from None
-
-
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        table = tomllib.loads(read_settings(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}", file=path, remedy="Correct the syntax.") from None
+    except (RecursionError, ValueError):
+        raise unparsable(path) from None
+    limits.check_nesting(table, path)
+    return table

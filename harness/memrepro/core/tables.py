@@ -1,59 +1,57 @@
-"""JSON Lines and CSV as people save them. Each value comes with the line on which it starts."""
+"""Folders of tables, and CSV as people save it. Each row comes with the line on which it starts."""
 
 import csv
 import io
-import json
+import os
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
+from memrepro.core import limits
 from memrepro.core.errors import InputError
-from memrepro.core.textfiles import decode, json_error, read_bytes
+from memrepro.core.textfiles import read_text
 
 Line = tuple[int, list[str]]
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
-_BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
 _JSON_OPENING = re.compile(r'\s*(?:\{|\[\s*[\[{\]"])')
+_RULE = re.compile(r"\s*(?::?-{3,}:?\s*)?")  # under the header of a Markdown table
 _LINES_TO_SNIFF = 20
 
 
-def files_in(folder: Path) -> list[Path]:
-    found = (
-        path
-        for path in folder.rglob("*")
-        if path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """At any depth, less what is hidden, and the lock files that a spreadsheet keeps while it is open."""
+    found: list[Path] = []
+    seen = 0
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        limits.FILES.check(seen := seen + len(names) + len(folders), folder)
+        found += (
+            Path(parent, name)
+            for name in names
+            if name.lower().removesuffix(".gz").endswith(suffixes) and not name.startswith((".", "~$"))
+        )
     return sorted(path for path in found if path.is_file())
 
 
-def read_table_text(path: Path) -> str:
-    raw = read_bytes(path)
-    if raw.startswith((b"PK\3\4", b"PAR1", b"SQLite")):
-        raise InputError("not a text file", file=path, remedy="Unpack it, or save it as JSON, JSONL or CSV.")
-    return decode(raw, path)
+def table_texts(path: Path) -> Iterator[tuple[Path, str]]:
+    """The file itself, or each table of a folder."""
+    files = files_in(path, _SUFFIXES) if path.is_dir() else [path]
+    if files[1:]:
+        limits.WHOLE.check(sum(file.stat().st_size for file in files), path)
+    unpacked = 0
+    for file in files:
+        text = read_text(file)
+        limits.WHOLE.check(unpacked := unpacked + len(text), path, "unpacks to")
+        yield file, text
 
 
 def is_json(text: str, path: Path) -> bool:
     """The content decides first, since names mislead."""
     return bool(_JSON_OPENING.match(text)) or not text.strip() or path.suffix.lower() in (".json", ".jsonl")
-
-
-def json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    decoder, position, line, counted = json.JSONDecoder(strict=False), 0, 1, 0
-    try:
-        while (start := _skip(text, position)) < len(text) or not position:
-            value, position = decoder.raw_decode(text, start)
-            line, counted = line + text.count("\n", counted, start), start
-            yield line, value
-    except json.JSONDecodeError as error:
-        raise json_error(error, path) from None
-    except (RecursionError, ValueError):
-        raise InputError("the JSON nests too deeply or holds an enormous number", file=path) from None
 
 
 def csv_rows(
@@ -67,20 +65,25 @@ def csv_rows(
     start = next((n for n, (_, cells) in enumerate(lines) if is_header(cells)), None)
     if start is None:
         return None
-    header = lines[start][1]
-    names = _column_names(header)
+    names, header = _column_names(lines[start][1]), _as_header(lines[start][1])
     rows = []
     for number, cells in lines[start + 1 :]:
         if _filled(cells[len(names) :]):
             raise _bad_csv(path, number, f"{len(cells)} cells under {len(names)} column names")
-        if cells != header:  # files that were joined end to end repeat it
+        if _as_header(cells).keys() == header.keys():  # of a file that was joined on, in its own order
+            names = _column_names([header.get(_bare(cell), "") for cell in cells])
+        elif not all(map(_RULE.fullmatch, cells)):
             rows.append((number, dict(zip(names, cells, strict=False))))
     return rows
 
 
-def _skip(text: str, position: int) -> int:
-    space = _BETWEEN_VALUES.match(text, position)
-    return space.end() if space else position
+def first_spellings(labels: Iterable[str]) -> dict[str, str]:
+    """For each label, the first one that differs from it only in letter case, width or composition."""
+    firsts: dict[str, str] = {}
+    return {
+        label: firsts.setdefault(unicodedata.normalize("NFKC", label).casefold().strip(), label)
+        for label in dict.fromkeys(labels)
+    }
 
 
 def _lines(text: str, delimiter: str, path: Path) -> list[Line]:
@@ -101,7 +104,10 @@ def _lines(text: str, delimiter: str, path: Path) -> list[Line]:
 def _fit(text: str, delimiter: str, is_header: Callable[[list[str]], bool] | None) -> tuple[bool, int, int]:
     """Whether it reveals the header, how many of the first lines it cuts alike, and into how many cells."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-    lines = list(islice(reader, _LINES_TO_SNIFF))
+    try:
+        lines = list(islice(filter(_filled, reader), _LINES_TO_SNIFF))
+    except csv.Error:  # `_lines` says where
+        lines = []
     widths = Counter(len(cells) for cells in lines if len(cells) > 1)
     regularity = max(((times, width) for width, times in widths.items()), default=(0, 0))
     return bool(is_header and any(map(is_header, lines))), *regularity
@@ -117,9 +123,19 @@ def _filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
+def _as_header(cells: list[str]) -> dict[str, str]:
+    return {name: cell for cell in cells if (name := _bare(cell))}
+
+
+def _bare(cell: str) -> str:
+    """A byte-order mark in the middle of a file also keeps the quotes after it from being read."""
+    return cell.strip('\ufeff" \t')
+
+
 def _column_names(header: list[str]) -> list[str]:
     names = [cell.strip() or f"unnamed_{number}" for number, cell in enumerate(header, 1)]
-    return [f"{name} ({n + 1})" if name in names[:n] else name for n, name in enumerate(names)]
+    firsts: dict[str, int] = {}
+    return [name if firsts.setdefault(name, n) == n else f"{name} ({n})" for n, name in enumerate(names, 1)]
 
 
 def _bad_csv(path: Path, line: int, cause: str) -> InputError:

@@ -1,25 +1,28 @@
 """Single files that memrepro writes whole, and reads back by their format and version."""
 
+import json
 import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from memrepro.core import limits
 from memrepro.core.errors import InputError
-from memrepro.core.textfiles import decode, parse_json, read_bytes
+from memrepro.core.textfiles import opened, read_json
 
 
 def states_format(file: Path, name: str, *, anywhere: bool = False) -> bool:
     """memrepro writes the format first, but a tool may sort the keys."""
     try:
-        with file.open("rb") as opened:
-            return f'"{name}"'.encode() in opened.read(-1 if anywhere else 200)
-    except OSError:
+        with opened(file, limits.WHOLE) as content:
+            head = content.read(-1 if anywhere else 200)
+    except InputError:  # whoever reads it says why
         return False
+    return f'"{name}"' in head.decode(json.detect_encoding(head), "ignore")
 
 
 def read_stored(file: Path, name: str, version: int, command: str) -> dict[str, Any]:
-    content = parse_json(decode(read_bytes(file), file), file)
+    content = read_json(file)
     if not isinstance(content, dict) or content.get("format") != name:
         raise InputError(f"not a {name} file", file=file, remedy=f"Name one that `memrepro {command}` wrote.")
     if isinstance(found := content.get("version"), int) and found > version:

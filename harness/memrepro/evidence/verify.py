@@ -3,16 +3,18 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from memrepro.core import limits
 from memrepro.core.errors import InputError, MemreproError
 from memrepro.core.models import TapeEntry
 from memrepro.core.record import Record
 from memrepro.core.results import Finding, Result, Row
+from memrepro.core.textfiles import opened
 from memrepro.evidence import layout
 from memrepro.evidence.calibration import Calibration, check_calibration
 from memrepro.evidence.consistency import check_against_plan, check_scores, error
@@ -75,6 +77,7 @@ def _read_files(folder: Path) -> tuple[layout.Files, list[str]]:
         raise InputError("not an export", file=folder, remedy="Name a folder that `memrepro export` wrote.")
     try:
         paths = sorted(folder.iterdir())
+        limits.FILES.check(len(paths), folder)
         files = {path.name: _content(path) for path in paths if path.name in _KNOWN and path.is_file()}
     except OSError as fault:
         raise InputError(str(fault.strerror), file=fault.filename, remedy="Make it readable.") from None
@@ -82,7 +85,7 @@ def _read_files(folder: Path) -> tuple[layout.Files, list[str]]:
 
 
 def _content(path: Path) -> layout.Content:
-    with path.open("rb") as file:
+    with opened(path, limits.STREAMED if path.name == layout.TAPE else limits.WHOLE) as file:
         return path if path.name == layout.TAPE else file.read()
 
 
@@ -99,11 +102,9 @@ def _checksum_faults(files: layout.Files) -> Iterator[str]:
         if name != layout.CHECKSUMS and layout.checksum_line(name, content) not in listed
     ]
     for name in changed:
-        hint = (
-            " (it has Windows line endings: did git convert them?)"
-            if b"\r\n" in layout.read(files[name])
-            else ""
-        )
+        with layout.opened(files[name]) as file:
+            converted = file.readline(limits.RECORD.most).endswith(b"\r\n")
+        hint = " (it has Windows line endings: did git convert them?)" * converted
         yield f"{name} does not match its hash in {layout.CHECKSUMS}{hint}"
     if not changed:
         yield f"{layout.CHECKSUMS} lists something that is not here"
@@ -147,8 +148,10 @@ def _parse(files: layout.Files, folder: Path) -> tuple[layout.Manifest, Export]:
 
 def _records(model: type[Stored], content: layout.Content, name: str) -> Iterator[Stored]:
     # The records are the source of the schemas, and check a row far sooner than jsonschema does.
-    with layout.opened(content) as lines:
-        yield from (_record(model, line, f"{name} line {number}") for number, line in enumerate(lines, 1))
+    with layout.opened(content) as file:
+        for number, line in enumerate(iter(partial(file.readline, limits.RECORD.most + 1), b""), 1):
+            limits.RECORD.check(len(line), name, place=f"line {number}")
+            yield _record(model, line, f"{name} line {number}")
 
 
 def _record(model: type[Stored], content: bytes, place: str) -> Stored:

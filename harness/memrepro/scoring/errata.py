@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from memrepro.benchmarks.fields import bare
 from memrepro.benchmarks.locomo import RELEASE_CASES
 from memrepro.benchmarks.question_index import fingerprint, locomo_index
 from memrepro.core.download import Pinned, cached, fetch
 from memrepro.core.errors import InputError
 from memrepro.core.record import digest
 from memrepro.core.results import Result
-from memrepro.core.textfiles import decode, parse_json, read_bytes
+from memrepro.core.textfiles import read_json
 
 ERRATA = Pinned(
     "https://raw.githubusercontent.com/dial481/locomo-audit/9493fb4b4af4256ed17a18e8fd0b3cfdeec29539/errors.json",
@@ -34,11 +35,11 @@ class Errata:
 def load_errata(path: Path | None = None) -> Errata:
     """Read a file in the format of that audit's errors.json, or else download the pinned one."""
     path = path or fetch(ERRATA)
-    entries = parse_json(decode(read_bytes(path), path), path)
+    entries = read_json(path)
     if not isinstance(entries, list):
         raise _not_errata(path, "top level", "must be a list")
     kinds = [(_item_id(entry, path, f"[{n}]"), entry["error_type"]) for n, entry in enumerate(entries)]
-    questions = frozenset(item_id for item_id, kind in kinds if kind != _CITATION_ONLY)
+    questions = frozenset(item_id for item_id, kind in kinds if bare(kind) != bare(_CITATION_ONLY))
     pinned = digest(sorted(questions)) == _PINNED_QUESTIONS
     return Errata(questions, CREDIT if pinned else "a supplied list, which is not the pinned audit")
 

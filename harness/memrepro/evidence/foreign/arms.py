@@ -8,12 +8,15 @@ from pathlib import Path
 
 from memrepro.benchmarks.question_index import QuestionIndex
 from memrepro.core.errors import InputError
+from memrepro.core.tables import first_spellings
 from memrepro.evidence.foreign import fields
 from memrepro.evidence.foreign.answers import Answer, identify, join_by_id, join_by_text
 from memrepro.evidence.foreign.benchmarks import Benchmark, recognise
 from memrepro.evidence.foreign.fields import Columns, Roles
 from memrepro.evidence.foreign.records import FILE, Fields, all_paths, own_paths
 from memrepro.evidence.foreign.vocabulary import is_named, text_of
+
+_WHOLE_NUMBER = re.compile(r"[0-9]+\.0")
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ def read_arms(
     for variant, paths in variants.items():
         roles = fields.infer_roles(columns, paths, given, index)
         _require_an_outcome(roles, columns)
+        _mend_labels(records, roles)
         answers = [Answer(record, roles) for record in records]
         answers = [answer for answer in answers if not _is_footer(answer)] or answers
         roles.setdefault("arm", _arm_field(answers))
@@ -69,6 +73,20 @@ def read_arms(
             name = "/".join(filter(None, (label, variant))) or _stem(source.resolve().name)
             arms.append(_matched(ForeignArm(name, roles, group, index, variant), indexes))
     return arms
+
+
+def _mend_labels(records: list[Fields], roles: Roles) -> None:
+    """A data frame writes a column of whole numbers as 12.0, and people retype categories."""
+    for role in ("id", "case", "position", "category"):
+        for path in roles[role]:
+            cells = [cell for record in records if isinstance(cell := record.get(path), str) and cell]
+            if all(map(_WHOLE_NUMBER.fullmatch, cells)):
+                mended = {cell: cell.removesuffix(".0") for cell in cells}
+            else:
+                mended = first_spellings(cells) if role == "category" else {}
+            for record in records:
+                if isinstance(cell := record.get(path), str):
+                    record[path] = mended.get(cell, cell)
 
 
 def _require_an_outcome(roles: Roles, columns: Columns) -> None:

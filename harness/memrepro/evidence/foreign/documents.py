@@ -4,18 +4,28 @@ from pathlib import Path
 from typing import Any
 
 from memrepro.core.errors import InputError
-from memrepro.core.tables import csv_rows, is_json, json_values, read_table_text
+from memrepro.core.tables import csv_rows, is_json
+from memrepro.core.textfiles import json_values
+from memrepro.evidence.foreign.vocabulary import NAMES, is_named, rank
+
+_LONGEST_NAME = 40
 
 
-def read_document(path: Path) -> Any:
+def parse_document(text: str, path: Path) -> Any:
     """JSON as it is; JSON Lines and CSV as a list of objects."""
-    text = read_table_text(path)
     if is_json(text, path):
         values = [value for _, value in json_values(text, path)]
         return _by_rows(values[0]) if len(values) == 1 else values
-    if (rows := csv_rows(text, path)) is None:
+    if (rows := csv_rows(text, path, _names_fields) or csv_rows(text, path)) is None:
         raise InputError("not JSON, JSON Lines or CSV", file=path, remedy="Name a file of results.")
     return [row for _, row in rows]
+
+
+def _names_fields(cells: list[str]) -> bool:
+    """Tells a header from a title as wide as the table. Where no line is this sure, width decides."""
+    names = [cell for cell in cells if len(cell) < _LONGEST_NAME and not any(map(str.isdigit, cell))]
+    asks = any(0 in (rank("question", name), rank("id", name)) for name in names)
+    return asks and sum(is_named(name, *NAMES) for name in names) > max(2, len(cells) / 2)
 
 
 def _by_rows(value: Any) -> Any:

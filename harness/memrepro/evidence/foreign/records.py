@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from memrepro.core.errors import InputError
-from memrepro.core.tables import files_in
+from memrepro.core.tables import table_texts
 from memrepro.core.textfiles import well_formed
-from memrepro.evidence.foreign.documents import read_document
+from memrepro.evidence.foreign.documents import parse_document
 from memrepro.evidence.foreign.vocabulary import PREDICTION_PREFIX, is_named, rank
 
 # A record's values by dotted path. What surrounds it is there too: "@file", the enclosing keys as "@1",
@@ -52,10 +52,11 @@ class MixedFormats(InputError):
 
 def read_table(path: Path, mapped: Collection[str] = ()) -> Table:
     """`mapped` are paths that the user has named, so a record is whatever holds them."""
-    files = {file.relative_to(path).as_posix(): file for file in files_in(path)} if path.is_dir() else None
-    sources = [_source(name, read_document(file), mapped) for name, file in (files or {}).items()]
-    if files is None:
-        sources = [_source(path.name, read_document(path), mapped)]
+    root = path if path.is_dir() else path.parent
+    sources = [
+        _source(file.relative_to(root).as_posix(), parse_document(text, file), mapped)
+        for file, text in table_texts(path)
+    ]
     kept = _results_among([source for source in sources if source.records], mapped, path)
     if not kept:
         raise InputError(

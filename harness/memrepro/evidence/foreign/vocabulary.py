@@ -58,6 +58,9 @@ PREDICTION_PREFIX = "Generated answer: "
 _SCORES = {
     **dict.fromkeys(("correct", "true", "yes", "pass", "passed", "right", "y", "t", "✓", "✅"), 1.0),
     **dict.fromkeys(("wrong", "incorrect", "false", "no", "fail", "failed", "n", "f", "✗", "❌"), 0.0),
+    # What a spreadsheet in another language saves for TRUE and FALSE.
+    **dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), 1.0),
+    **dict.fromkeys(("falsch", "faux", "falso", "onwaar"), 0.0),
     "correct answer": 1.0,
     "incorrect answer": 0.0,
     "refusal": 0.0,
