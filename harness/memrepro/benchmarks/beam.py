@@ -16,6 +16,7 @@ from memrepro.benchmarks.histories import START, history_of, numbered_turns
 from memrepro.benchmarks.hub import gather, on_hub
 from memrepro.benchmarks.identity import SAMPLES, Releases
 from memrepro.benchmarks.records import records
+from memrepro.benchmarks.source_strings import UNPARSABLE
 from memrepro.benchmarks.times import time_of
 from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question, Session
 from memrepro.core.download import Pinned
@@ -130,8 +131,7 @@ def _unquoted(field: Field) -> Field:
     if not isinstance(field.value, str):
         return field
     for parse in (json.loads, ast.literal_eval):
-        errors = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
-        with suppress(*errors), warnings.catch_warnings(action="ignore"):
+        with suppress(TypeError, *UNPARSABLE), warnings.catch_warnings(action="ignore"):
             return Field(parse(field.value), field.file, field.place, doc=DOC)
     raise field.error("is neither JSON nor a Python literal")
 

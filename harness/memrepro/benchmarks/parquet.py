@@ -31,9 +31,9 @@ def parquet_rows(path: Path, columns: tuple[str, ...], start: int = 0) -> Iterat
 
 
 def _check_stated_size(metadata: Any, path: Path) -> None:
+    """Not by column: asking for a damaged column's metadata aborts the process."""
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    limits.PARQUET_ROWS.check(sum(group.num_rows for group in groups), path)
     for number, group in enumerate(groups):
-        values = sum(group.column(column).num_values for column in range(group.num_columns))
-        limits.PARQUET_VALUES.check(values, path, place=f"row group {number}")
         limits.WHOLE.check(group.total_byte_size, path, "unpacks to", f"row group {number}")
     limits.STREAMED.check(sum(group.total_byte_size for group in groups), path, "unpacks to")

@@ -13,6 +13,7 @@ from memrepro.core.errors import DownloadError
 from memrepro.core.record import digest, file_digest
 
 _GIT_ID_LENGTH = 40
+_LONGEST_NAME = 250  # bytes, which leaves a file system room for the suffix
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Repository:
 
     def find(self, name: Field, layout: str, folders: Sequence[Path]) -> Path:
         """The user's copy of the document that a record names, or else the pinned one."""
-        if not name.words().isprintable() or any(separator in name.words() for separator in "/\\"):
+        if not _is_file_name(name.words()):
             raise name.error("must be a file's name, without a folder")
         path = layout.format(name.words())
         copies = [folder / PurePosixPath(path).name for folder in folders]
@@ -63,3 +64,7 @@ class Repository:
             kind = GitBlob if len(checksum) == _GIT_ID_LENGTH else Pinned
             pins[path] = kind(url, checksum, None if size == "-" else int(size))
         return pins
+
+
+def _is_file_name(name: str) -> bool:
+    return name.isprintable() and not set(name) & set("/\\") and len(name.encode()) <= _LONGEST_NAME

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)  # the last is the parser's own stack
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _SYMBOL = re.compile(r"(.*?)(?:\[([0-9]{1,4})\])?\Z", re.DOTALL)
 
@@ -22,7 +23,7 @@ def parse_module(source: bytes) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):  # their invalid escapes are not our user's concern
             return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError) as error:
+    except UNPARSABLE as error:
         raise ValueError(f"the file is not Python ({error})") from None
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import count
 from string import Formatter
 
-from memrepro.benchmarks.source_strings import Expression, find_string, parse_module
+from memrepro.benchmarks.source_strings import UNPARSABLE, Expression, find_string, parse_module
 from memrepro.benchmarks.templates import Slot, Template, parse_template, template_digest
 from memrepro.core import limits
 from memrepro.core.download import Pinned, fetch
@@ -97,6 +97,6 @@ def _formatted(text: str, positions: Iterator[int]) -> Template:
 
 def _as_printed(expression: str) -> str:
     """So that an expression matches whichever quotes and spaces it is written with."""
-    with suppress(SyntaxError, ValueError):
+    with suppress(*UNPARSABLE):
         return ast.unparse(ast.parse(expression, mode="eval"))
     return expression

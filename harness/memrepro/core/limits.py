@@ -30,7 +30,7 @@ UNPACKED = Limit(1 << 30, "bytes", "Unpack it yourself first.")
 RECORD = Limit(1 << 30, "bytes", "Look for a missing quote or line end, or split the record.")
 NESTING = Limit(100, "levels", "Check that it is the right file, or flatten it.")
 FILES = Limit(100_000, "files", "Name a folder or an archive that holds only the data.")
-PARQUET_VALUES = Limit(100_000_000, "values", "Write it again with smaller row groups.")
+PARQUET_ROWS = Limit(1_000_000, "rows", "Check that it is the right file, or split it.")
 PDF_PAGES = Limit(20_000, "pages", "Check that it is the right file, or split it.")
 
 

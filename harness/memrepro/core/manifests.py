@@ -1,5 +1,6 @@
 """Reading TOML manifests into records, with errors that say where and what to do."""
 
+import os
 import tomllib
 from collections.abc import Container, Mapping
 from difflib import get_close_matches
@@ -25,7 +26,9 @@ def bundled(kind: str) -> list[str]:
 
 def locate(kind: str, name_or_file: str) -> Path:
     if name_or_file.lower().endswith(".toml"):
-        return Path(name_or_file).expanduser()
+        if "\0" in name_or_file:
+            raise InputError(f"{name_or_file!r} is not a file's name", remedy="Remove the null character.")
+        return Path(os.path.expanduser(name_or_file))  # noqa: PTH111 (pathlib's raises for an unknown user)
     if name_or_file not in bundled(kind):
         raise unknown_name(kind, name_or_file, bundled(kind))
     return MANIFESTS / f"{kind}s" / f"{name_or_file}.toml"
@@ -38,7 +41,7 @@ def read_manifest(kind: str, name_or_file: str) -> dict[str, Any]:
 
 def read_lineage(kind: str, name_or_file: str, _seen: tuple[Path, ...] = ()) -> list[dict[str, Any]]:
     """The manifests that this one `extends`, oldest first, and then its own table."""
-    path = locate(kind, name_or_file).resolve()
+    path = Path(os.path.realpath(locate(kind, name_or_file)))  # `resolve` raises on a loop of links
     if path in _seen:
         raise InputError("the manifest extends itself", file=path, place="extends", remedy="Remove the loop.")
     limits.NESTING.check(len(_seen), path, "is extended through", "extends")

@@ -8,7 +8,7 @@ from typing import Any
 
 from memrepro.core import limits
 from memrepro.core.errors import InputError
-from memrepro.core.textfiles import opened, read_json
+from memrepro.core.textfiles import opened, read_json, well_formed
 
 
 def states_format(file: Path, name: str, *, anywhere: bool = False) -> bool:
@@ -23,7 +23,7 @@ def states_format(file: Path, name: str, *, anywhere: bool = False) -> bool:
 
 def read_stored(file: Path, name: str, version: int, command: str) -> dict[str, Any]:
     content = read_json(file)
-    if not isinstance(content, dict) or content.get("format") != name:
+    if not isinstance(content, dict) or content.get("format") != name or not _is_storable(content):
         raise InputError(f"not a {name} file", file=file, remedy=f"Name one that `memrepro {command}` wrote.")
     if isinstance(found := content.get("version"), int) and found > version:
         raise InputError(
@@ -32,6 +32,11 @@ def read_stored(file: Path, name: str, version: int, command: str) -> dict[str, 
             remedy="Upgrade memrepro.",
         )
     return content
+
+
+def _is_storable(content: dict[str, Any]) -> bool:
+    text = json.dumps(content, ensure_ascii=False)
+    return well_formed(text) == text
 
 
 def replace_file(file: Path, text: str, flag: str = "--to") -> None:
