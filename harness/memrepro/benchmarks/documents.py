@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from pydantic import Field
 
+from memrepro.benchmarks.histories import UNDATED
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, History, Item, Question, Session, Turn
 from memrepro.core.errors import InputError
 from memrepro.core.record import Record
 from memrepro.core.seeded import draw
 
-UNDATED = datetime(2026, 5, 29, 12)  # stands in where the data has no dates; the default clock's day
 WITHIN = " > "
 
 

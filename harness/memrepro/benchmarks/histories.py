@@ -7,6 +7,7 @@ from memrepro.core.dataset import History, Session, Turn
 
 START = datetime(2025, 1, 1)
 ASKED_ON = datetime(2025, 1, 2)
+UNDATED = datetime(2026, 5, 29, 12)  # where all is said and asked at once; the default clock's day
 
 
 def undated_history(sessions: Iterable[Sequence[tuple[str, str]]]) -> History:

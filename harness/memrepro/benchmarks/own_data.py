@@ -8,12 +8,12 @@ from datetime import datetime
 from pathlib import Path
 
 from memrepro.benchmarks.catalog import Benchmark
-from memrepro.benchmarks.documents import UNDATED
 from memrepro.benchmarks.fields import Field
+from memrepro.benchmarks.histories import UNDATED, history_of
 from memrepro.benchmarks.identity import Releases
 from memrepro.benchmarks.sheets import Sheet
 from memrepro.benchmarks.times import time_of
-from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question, Session, Turn
+from memrepro.core.dataset import Case, Dataset, Gold, Item, Question, Session, Turn
 from memrepro.core.errors import InputError
 from memrepro.core.record import NoOptions, digest, file_digest
 from memrepro.core.tables import first_spellings, table_texts
@@ -105,12 +105,11 @@ def _case(name: str, records: Sequence[Field], categories: Mapping[str, str]) ->
                 raise record["id"].error(f"{given!r} is used twice in one case", "Give each turn its own.")
         written = f"{time:%H:%M on %d %B, %Y}".removeprefix("00:00 on ") if time else ""
         sessions.append(Session(number, time or UNDATED, written, tuple(turns)))
-    speakers = tuple(dict.fromkeys(turn.speaker for session in sessions for turn in session.turns))
     items = (
         _item(f"{name}:{index}", record, ids, categories, sessions[-1].time)
         for index, record in enumerate(asked)
     )
-    return Case(name, History(speakers, tuple(sessions)), tuple(items))
+    return Case(name, history_of(sessions), tuple(items))
 
 
 def _sessions(turns: Sequence[Field]) -> list[tuple[datetime | None, list[Field]]]:

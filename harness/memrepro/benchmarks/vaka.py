@@ -11,7 +11,7 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from memrepro.benchmarks import fields
 from memrepro.benchmarks.catalog import Benchmark
-from memrepro.benchmarks.documents import UNDATED
+from memrepro.benchmarks.histories import UNDATED
 from memrepro.benchmarks.identity import Releases
 from memrepro.benchmarks.sheets import Sheet
 from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question, Session, Turn

@@ -66,7 +66,10 @@ def verify(folder: Path) -> tuple[Export | None, list[Finding]]:
     if manifest.seal != layout.compute_seal(files):
         findings.append(error("tampered", "the content does not match the manifest's seal"))
     findings += check_against_plan(export.result, manifest.provenance.plan)
-    findings += check_scores(export.result, json.loads(layout.read(files[layout.MANIFEST]))["scores"])
+    try:
+        findings += check_scores(export.result, json.loads(layout.read(files[layout.MANIFEST]))["scores"])
+    except OverflowError:
+        return None, [*findings, error("tampered", "a count is too large to be real")]
     if manifest.calibration:
         findings += check_calibration(manifest.calibration, manifest.provenance.plan)
     return export, findings
