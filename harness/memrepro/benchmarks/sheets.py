@@ -61,9 +61,10 @@ class Sheet:
     def _refuse_missing_marks(self, records: Iterable[Field]) -> None:
         """In a file with no empty cell, a mark that repeats is probably how it was told to write one."""
         cells = (record[column] for record in records for column in self.often_empty)
-        first, *others = [cell for cell in cells if cell.value in _MISSING_MARKS] or [None]
-        if first and others:
-            raise first.error(f"{first.value!r} may be a value or an empty cell", "Leave empty cells empty.")
+        marks = [cell for cell in cells if cell.value in _MISSING_MARKS]
+        if marks[1:]:
+            cause = f"{marks[0].value!r} may be a value or an empty cell"
+            raise marks[0].error(cause, "Leave empty cells empty.")
 
     def _check_names(self, names: Iterable[str], path: Path) -> None:
         """A misspelt optional column would otherwise read as an empty one."""
