@@ -13,6 +13,7 @@ from memrepro.core.errors import DownloadError
 from memrepro.core.record import digest, file_digest
 
 _GIT_ID_LENGTH = 40
+_LONGEST_NAME = 250  # bytes, which leaves a file system room for the suffix
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Repository:
 
     def find(self, name: Field, layout: str, folders: Sequence[Path]) -> Path:
         """The user's copy of the document that a record names, or else the pinned one."""
-        if not name.words().isprintable() or any(separator in name.words() for separator in "/\\"):
+        if not _is_file_name(name.words()):
             raise name.error("must be a file's name, without a folder")
         path = layout.format(name.words())
         copies = [folder / PurePosixPath(path).name for folder in folders]
@@ -41,14 +42,13 @@ class Repository:
         except DownloadError as error:
             raise name.error(error.cause, remedy) from None
 
+    def is_pinned(self, file: Path) -> bool:
+        pins = (pin for path, pin in self._pins.items() if PurePosixPath(path).name == unquote(file.name))
+        return any(pin.checksum_of(file) == pin.sha256 for pin in pins)
+
     def with_files(self, info: DatasetInfo, files: Iterable[Path]) -> DatasetInfo:
         """Documents that are not the pinned ones make it another dataset."""
-        pins = {PurePosixPath(path).name: pin for path, pin in self._pins.items()}
-        others = [
-            file_digest(file)
-            for file in files
-            if not (pin := pins.get(unquote(file.name))) or pin.checksum_of(file) != pin.sha256
-        ]
+        others = [file_digest(file) for file in files if not self.is_pinned(file)]
         if not others or info.sample:
             return info
         label = f"{info.label} with edited documents" if info.canonical else info.label
@@ -64,3 +64,7 @@ class Repository:
             kind = GitBlob if len(checksum) == _GIT_ID_LENGTH else Pinned
             pins[path] = kind(url, checksum, None if size == "-" else int(size))
         return pins
+
+
+def _is_file_name(name: str) -> bool:
+    return name.isprintable() and not set(name) & set("/\\") and len(name.encode()) <= _LONGEST_NAME

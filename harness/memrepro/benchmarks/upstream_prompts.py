@@ -7,17 +7,20 @@ from contextlib import suppress
 from itertools import count
 from string import Formatter
 
-from memrepro.benchmarks.source_strings import Expression, find_string, parse_module
+from memrepro.benchmarks.source_strings import UNPARSABLE, Expression, find_string, parse_module
 from memrepro.benchmarks.templates import Slot, Template, parse_template, template_digest
+from memrepro.core import limits
 from memrepro.core.download import Pinned, fetch
 from memrepro.core.errors import InputError
 from memrepro.core.protocol import UpstreamPrompt
+from memrepro.core.textfiles import opened
 
 _THEIRS = Slot("upstream")
 
 
 def read_upstream(prompt: UpstreamPrompt) -> Template:
-    source = fetch(Pinned(prompt.url, prompt.sha256)).read_bytes()
+    with opened(fetch(Pinned(prompt.url, prompt.sha256)), limits.SETTINGS) as file:
+        source = file.read()
     try:
         template = _Extraction(parse_module(source), prompt).whole()
     except (ValueError, RecursionError) as error:
@@ -94,6 +97,6 @@ def _formatted(text: str, positions: Iterator[int]) -> Template:
 
 def _as_printed(expression: str) -> str:
     """So that an expression matches whichever quotes and spaces it is written with."""
-    with suppress(SyntaxError, ValueError):
+    with suppress(*UNPARSABLE):
         return ast.unparse(ast.parse(expression, mode="eval"))
     return expression

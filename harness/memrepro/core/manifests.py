@@ -1,5 +1,6 @@
 """Reading TOML manifests into records, with errors that say where and what to do."""
 
+import os
 import tomllib
 from collections.abc import Container, Mapping
 from difflib import get_close_matches
@@ -10,8 +11,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from memrepro.core import limits
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.paths import MANIFESTS
+from memrepro.core.textfiles import read_settings, unparsable
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -23,7 +26,9 @@ def bundled(kind: str) -> list[str]:
 
 def locate(kind: str, name_or_file: str) -> Path:
     if name_or_file.lower().endswith(".toml"):
-        return Path(name_or_file).expanduser()
+        if "\0" in name_or_file:
+            raise InputError(f"{name_or_file!r} is not a file's name", remedy="Remove the null character.")
+        return Path(os.path.expanduser(name_or_file))  # noqa: PTH111 (pathlib's raises for an unknown user)
     if name_or_file not in bundled(kind):
         raise unknown_name(kind, name_or_file, bundled(kind))
     return MANIFESTS / f"{kind}s" / f"{name_or_file}.toml"
@@ -36,14 +41,15 @@ def read_manifest(kind: str, name_or_file: str) -> dict[str, Any]:
 
 def read_lineage(kind: str, name_or_file: str, _seen: tuple[Path, ...] = ()) -> list[dict[str, Any]]:
     """The manifests that this one `extends`, oldest first, and then its own table."""
-    path = locate(kind, name_or_file).resolve()
+    path = Path(os.path.realpath(locate(kind, name_or_file)))  # `resolve` raises on a loop of links
     if path in _seen:
         raise InputError("the manifest extends itself", file=path, place="extends", remedy="Remove the loop.")
+    limits.NESTING.check(len(_seen), path, "is extended through", "extends")
     table = _read_toml(path)
     parent = str(table.pop("extends", ""))
     if not parent:
         return [table]
-    if parent.endswith(".toml"):
+    if parent.lower().endswith(".toml"):
         parent = str(path.parent / parent)
     return [*read_lineage(kind, parent, (*_seen, path)), table]
 
@@ -80,20 +86,12 @@ def _describe(model: type[BaseModel], problem: ErrorDetails) -> str:
     return f"{place}: unknown key" + (f" (did you mean {nearest[0]!r}?)" if nearest else "")
 
 
-def read_text(path: Path) -> str:
-    """A settings file's text, as any editor may have saved it."""
-    try:
-        raw = path.read_bytes()
-        return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except OSError as error:
-        raise InputError(error.strerror or "cannot be read", file=path, remedy="Check the path.") from None
-    except UnicodeDecodeError as error:
-        place = f"byte {error.start}"
-        raise InputError("not UTF-8", file=path, place=place, remedy="Save it as UTF-8.") from None
-
-
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        table = tomllib.loads(read_settings(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}", file=path, remedy="Correct the syntax.") from None
+    except (RecursionError, ValueError):
+        raise unparsable(path) from None
+    limits.check_nesting(table, path)
+    return table
