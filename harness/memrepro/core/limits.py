@@ -1,4 +1,4 @@
-"""How much of any input is read. docs/inputs.md sets each limit beside the largest real data."""
+"""How much of any input is read. docs/reference/inputs.md sets each limit beside the largest real data."""
 
 from collections.abc import Iterable
 from pathlib import Path
