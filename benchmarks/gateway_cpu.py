@@ -18,7 +18,8 @@ import aiohttp
 from aiohttp import web
 
 from memrepro.core.models import Origin
-from memrepro.gateway.gateway import Caps, Gateway
+from memrepro.gateway.budget import Caps
+from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.profiles import resolve_profile
 
 TARGET_MS = 2.0

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memrepro.benchmarks.locomo import CATEGORY_NAMES, RELEASE, SAMPLE, UNANSWERABLE, load
+from memrepro.core.digests import file_digest
 from memrepro.core.errors import InputError
-from memrepro.core.record import file_digest
 
 
 def sample():

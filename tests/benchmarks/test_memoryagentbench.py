@@ -11,9 +11,9 @@ from memrepro.benchmarks import memoryagentbench as bench
 from memrepro.benchmarks.hub import gather, on_hub
 from memrepro.benchmarks.identity import Releases
 from memrepro.core.dataset import Gold
+from memrepro.core.digests import file_digest
 from memrepro.core.download import adopt
 from memrepro.core.errors import InputError
-from memrepro.core.record import file_digest
 from memrepro.scoring.metrics.memoryagentbench import task_scores
 from support.hearing import hear, items_of, sample
 

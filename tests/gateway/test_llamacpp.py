@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from memrepro.core.errors import ModelError
-from memrepro.gateway.gateway import Caps
+from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import resolve_profile
 
 pytestmark = pytest.mark.llamacpp

@@ -7,7 +7,7 @@ from aiohttp import web
 from anthropic.types import Message
 
 from memrepro.core.errors import RunStopped
-from memrepro.gateway.gateway import Caps
+from memrepro.gateway.budget import Caps
 from support.provider import events, vector_of
 
 SCHEMA = {"type": "object", "properties": {}}

@@ -5,7 +5,7 @@ from aiohttp import web
 
 from memrepro.core.errors import RunStopped
 from memrepro.core.models import TapeEntry
-from memrepro.gateway.gateway import Caps
+from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import replay_endpoints
 from memrepro.gateway.tape import Tape, tape_entry
 from support.provider import tool_call, vector_of

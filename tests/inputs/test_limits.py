@@ -47,7 +47,7 @@ def parquet(*texts):
 
 
 def test_the_page_states_every_limit():
-    page = (ROOT / "docs" / "inputs.md").read_text("utf-8")
+    page = (ROOT / "docs" / "reference" / "inputs.md").read_text("utf-8")
     stated = {name: limit for name, limit in vars(limits).items() if isinstance(limit, limits.Limit)}
     assert [name for name, limit in stated.items() if f"| {limit} | `{name}` |" not in page] == []
 

@@ -10,6 +10,7 @@ import pytest
 from memrepro.benchmarks.fields import Field
 from memrepro.benchmarks.times import time_of
 from memrepro.core.errors import InputError
+from memrepro.core.tables import csv_rows
 from memrepro.evidence.load import load_result
 from support.command import memrepro
 from support.inputs import READERS, rows_of, table
@@ -183,3 +184,9 @@ def test_a_time_may_be_spelt_in_any_way_that_has_one_meaning(written):
 def test_any_other_time_is_refused(written):
     with pytest.raises(InputError, match="is not a time, year first or with its month named"):
         time_of(Field(written, "file", doc="doc"))
+
+
+@pytest.mark.parametrize(("ending", "warned"), [("4,5", True), ("4,5\n", False), ("4,5,6", False)])
+def test_a_csv_that_stops_inside_a_row_is_warned_of(caplog, ending, warned):
+    assert len(csv_rows(f"a,b,c\n1,2,3\n{ending}", Path("cut.csv"))) == 2
+    assert ("stops on line 3, after 2 of 3 cells" in caplog.text) == warned

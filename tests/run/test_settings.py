@@ -205,3 +205,13 @@ def test_a_memory_elsewhere_is_not_paid_for_again_under_another_runtime_or_port(
         return stage_hashes(plan, "http", runtime)
 
     assert hashes("docker", 8123) == hashes("process", 8124)
+
+
+@pytest.mark.parametrize(
+    "assignment",
+    ["count=" + "9" * 5000 + "x", "seed=" + "9" * 5000, "count=" + "[" * 5000, "a." * 5000 + "b=1"],
+    ids=["digits-and-text", "digits", "brackets", "keys"],
+)
+def test_an_enormous_assignment_is_bad_input(assignment):
+    with pytest.raises(InputError):
+        read_request("locomo_baselines", {}, [assignment])

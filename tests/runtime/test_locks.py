@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from memrepro.core.digests import file_digest
 from memrepro.core.errors import InputError, ServiceError
 from memrepro.core.paths import BUNDLE, LOCKFILES
-from memrepro.core.record import file_digest
 from memrepro.runtime import installer, process
 from memrepro.runtime import service as services
 from memrepro.runtime.choice import choose_runtime

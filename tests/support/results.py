@@ -5,11 +5,11 @@ import random
 from datetime import UTC, datetime
 
 from memrepro.benchmarks import locomo
+from memrepro.core.digests import digest
 from memrepro.core.manifests import read_manifest
 from memrepro.core.models import ModelSpec, TapeEntry, Usage
 from memrepro.core.plan import ArmSpec, Pin, Plan
 from memrepro.core.protocol import Prompts, Protocol
-from memrepro.core.record import digest
 from memrepro.core.results import Arm, EvidenceHits, Provenance, Result, Row, Setup, Spend
 from memrepro.scoring.f1 import locomo_f1
 

@@ -9,7 +9,8 @@ import pytest
 
 from memrepro.core.errors import RunStopped, ServiceError
 from memrepro.core.models import Origin
-from memrepro.gateway.gateway import Caps, Gateway
+from memrepro.gateway.budget import Caps
+from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.profiles import resolve_profile
 from memrepro.runtime.process import ProcessRuntime
 from memrepro.runtime.service import Service

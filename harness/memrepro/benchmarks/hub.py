@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from memrepro.core.digests import digest
 from memrepro.core.download import Pinned, fetch
 from memrepro.core.errors import DownloadError
 from memrepro.core.paths import cache_dir
-from memrepro.core.record import digest
 
 
 def on_hub(repository: str, revision: str, path: str, sha256: str, size: int | None = None) -> Pinned:

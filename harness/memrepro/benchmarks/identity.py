@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memrepro.core.dataset import Case, Dataset, DatasetInfo
+from memrepro.core.digests import digest, file_digest
 from memrepro.core.download import Pinned
 from memrepro.core.errors import InputError
-from memrepro.core.record import digest, file_digest
 
 SAMPLES = Path(__file__).with_name("samples")
 NOT_PINNED = "{title} (not the pinned file)"

@@ -17,8 +17,9 @@ from memrepro.benchmarks.locomo_annotations import annotate, annotations_of, sec
 from memrepro.benchmarks.records import is_streamed, records
 from memrepro.benchmarks.times import time_of
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, Gold, History, Item, Question, Session, Turn
+from memrepro.core.digests import digest, file_digest
 from memrepro.core.download import Pinned
-from memrepro.core.record import Record, digest, file_digest
+from memrepro.core.record import Record
 from memrepro.core.tables import first_spellings
 from memrepro.core.textfiles import decode, json_values, read_bytes
 

@@ -9,8 +9,9 @@ from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.fields import Field
 from memrepro.benchmarks.locomo_annotations import section
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, Gold, Item, Question
+from memrepro.core.digests import digest, file_digest
 from memrepro.core.errors import InputError
-from memrepro.core.record import NoOptions, digest, file_digest
+from memrepro.core.record import NoOptions
 
 SAMPLE = Path(__file__).with_name("locomo_events_sample.json")
 CATEGORY = "events"

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, Gold, History, Item, Question, Session, Turn
+from memrepro.core.digests import digest
 from memrepro.core.errors import InputError
-from memrepro.core.record import Record, digest
+from memrepro.core.record import Record
 
 NAME = "memory_spec"
 REQUIREMENTS = {

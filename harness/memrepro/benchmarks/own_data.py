@@ -14,8 +14,9 @@ from memrepro.benchmarks.identity import Releases
 from memrepro.benchmarks.sheets import Sheet
 from memrepro.benchmarks.times import time_of
 from memrepro.core.dataset import Case, Dataset, Gold, Item, Question, Session, Turn
+from memrepro.core.digests import digest, file_digest
 from memrepro.core.errors import InputError
-from memrepro.core.record import NoOptions, digest, file_digest
+from memrepro.core.record import NoOptions
 from memrepro.core.tables import first_spellings, table_texts
 
 SAMPLE = Path(__file__).with_name("own_data_sample.csv")

@@ -17,8 +17,6 @@ from memrepro.core.modules import named_module
 from memrepro.core.protocol import EVERY_CATEGORY, Prompt, Protocol
 from memrepro.scoring.metrics import Metrics
 
-__all__ = ["Templates", "load_protocol", "prompts_of", "require_prompts", "resolve_prompts"]
-
 
 @dataclass(frozen=True)
 class Use:

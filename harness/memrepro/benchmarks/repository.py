@@ -8,9 +8,9 @@ from urllib.parse import quote, unquote
 
 from memrepro.benchmarks.fields import Field
 from memrepro.core.dataset import DatasetInfo
+from memrepro.core.digests import digest, file_digest
 from memrepro.core.download import GitBlob, Pinned, fetch
 from memrepro.core.errors import DownloadError
-from memrepro.core.record import digest, file_digest
 
 _GIT_ID_LENGTH = 40
 _LONGEST_NAME = 250  # bytes, which leaves a file system room for the suffix

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from memrepro.core.dataset import Question
+from memrepro.core.digests import digest
 from memrepro.core.errors import InputError
-from memrepro.core.record import digest
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
 

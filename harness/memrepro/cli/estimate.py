@@ -88,7 +88,7 @@ def _published_tokens(job: "Job") -> dict[str, int]:
 def _print(job: "Job", arms: list["Projection"], published: dict[str, int], assumptions: list[str]) -> None:
     from memrepro.cli.tables import print_table, say
     from memrepro.core.models import Usage, total_usage
-    from memrepro.gateway.gateway import price_of
+    from memrepro.gateway.prices import price_of
     from memrepro.scoring.wording import dollars
 
     def cells(usage: Usage) -> list[str]:

@@ -69,7 +69,8 @@ def generate(
 
 
 def _commission(flags: Mapping[str, Any]) -> "Commission":
-    from memrepro.gateway.gateway import Caps
+    from memrepro.core.paths import expand_home
+    from memrepro.gateway.budget import Caps
     from memrepro.run.generation.commission import Commission
     from memrepro.run.generation.personas import choose_pairs
     from memrepro.run.generation.story import Shape
@@ -95,7 +96,7 @@ def _commission(flags: Mapping[str, Any]) -> "Commission":
         pairs=choose_pairs(flags["personas"], flags["conversations"], flags["seed"]),
         shape=Shape(start, days, sessions, flags["turns"], flags["questions"], flags["seed"]),
         profile=profile,
-        folder=flags["out"].expanduser(),
+        folder=expand_home(flags["out"]),
         concurrency=settings.concurrency or HOSTED_CONCURRENCY,
         caps=caps,
     )

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from memrepro.core.digests import file_digest
 from memrepro.core.errors import DownloadError, InputError
 from memrepro.core.paths import cache_dir
-from memrepro.core.record import file_digest
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 60

@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from memrepro.core import limits
 from memrepro.core.errors import InputError, unknown_name
-from memrepro.core.paths import MANIFESTS
+from memrepro.core.paths import MANIFESTS, expand_home
 from memrepro.core.textfiles import read_settings, unparsable
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -28,7 +28,7 @@ def locate(kind: str, name_or_file: str) -> Path:
     if name_or_file.lower().endswith(".toml"):
         if "\0" in name_or_file:
             raise InputError(f"{name_or_file!r} is not a file's name", remedy="Remove the null character.")
-        return Path(os.path.expanduser(name_or_file))  # noqa: PTH111 (pathlib's raises for an unknown user)
+        return expand_home(name_or_file)
     if name_or_file not in bundled(kind):
         raise unknown_name(kind, name_or_file, bundled(kind))
     return MANIFESTS / f"{kind}s" / f"{name_or_file}.toml"

@@ -15,8 +15,12 @@ COMPOSE = BUNDLE / "compose"
 LOCKFILES = BUNDLE / "lockfiles"
 
 
+def expand_home(path: object) -> Path:
+    return Path(os.path.expanduser(str(path)))  # noqa: PTH111 (pathlib's raises for an unknown user)
+
+
 def cache_dir() -> Path:
-    return Path(os.environ.get("MEMREPRO_CACHE") or user_cache_path("memrepro")).expanduser().resolve()
+    return expand_home(os.environ.get("MEMREPRO_CACHE") or user_cache_path("memrepro")).resolve()
 
 
 def require_vacant(to: Path) -> None:

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from memrepro.core.record import Name, Record, Sha256, digest, optional
+from memrepro.core.digests import digest
+from memrepro.core.record import Name, Record, Sha256, optional
 
 EVERY_CATEGORY = "*"
 

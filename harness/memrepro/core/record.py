@@ -1,13 +1,9 @@
 """The base of everything that is stored or configured."""
 
-import hashlib
-import json
 from functools import cache
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
-from pydantic_core import to_jsonable_python
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
@@ -39,20 +35,3 @@ class NoOptions(Record):
 def optional(default: Any, **rules: Any) -> Any:
     """A field that is not written while it holds its default, so that adding one moves no stored hash."""
     return Field(default=default, exclude_if=lambda value: value == default, **rules)
-
-
-def digest(value: Any) -> str:
-    """Hash records and JSON values. Keys that hold null count as absent."""
-    plain = to_jsonable_python(value, exclude_none=True)
-    return hashlib.sha256(json.dumps(plain, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def folder_digest(folder: Path) -> str:
-    files = (path for path in folder.rglob("[!.]*") if path.is_file())  # a file manager may add hidden ones
-    names = {path.relative_to(folder).as_posix(): path for path in files}
-    return digest({name: file_digest(path) for name, path in names.items() if not name.startswith(".git/")})

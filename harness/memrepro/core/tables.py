@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import os
 import re
 import unicodedata
@@ -20,6 +21,8 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 _JSON_OPENING = re.compile(r'\s*(?:\{|\[\s*[\[{\]"])')
 _RULE = re.compile(r"\s*(?::?-{3,}:?\s*)?")  # under the header of a Markdown table
 _LINES_TO_SNIFF = 20
+_CUT_SHORT = "warning: %r may have been cut short: it stops on line %d, after %d of %d cells."
+_log = logging.getLogger(__name__)
 
 
 def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -74,6 +77,8 @@ def csv_rows(
             names = _column_names([header.get(_bare(cell), "") for cell in cells])
         elif not all(map(_RULE.fullmatch, cells)):
             rows.append((number, dict(zip(names, cells, strict=False))))
+    if rows and len(rows[-1][1]) < len(names) and not text.endswith(("\n", "\r")):
+        _log.warning(_CUT_SHORT, str(path), rows[-1][0], len(rows[-1][1]), len(names))
     return rows
 
 

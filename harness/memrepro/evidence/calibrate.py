@@ -8,9 +8,9 @@ from pathlib import Path
 from memrepro import __version__
 from memrepro.benchmarks.catalog import Source
 from memrepro.core.dataset import Dataset, DatasetInfo
+from memrepro.core.digests import digest
 from memrepro.core.errors import InputError
 from memrepro.core.protocol import Protocol
-from memrepro.core.record import digest
 from memrepro.evidence.calibration import FORMAT, Calibration, JudgeResult, SetResult
 from memrepro.evidence.labelled import AnswerSet, decoy_sets, labelled_sets
 from memrepro.evidence.layout import is_export

@@ -8,8 +8,9 @@ from pathlib import Path
 from random import Random
 
 from memrepro.core.dataset import Dataset
+from memrepro.core.digests import digest
 from memrepro.core.errors import InputError
-from memrepro.core.record import Record, digest
+from memrepro.core.record import Record
 from memrepro.core.results import Row, Verdict
 from memrepro.evidence.calibration import Basis
 from memrepro.evidence.foreign.records import MixedFormats

@@ -9,9 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
+from memrepro.core.digests import file_digest
 from memrepro.core.models import TapeEntry
 from memrepro.core.paths import MANIFESTS
-from memrepro.core.record import Record, Sha256, file_digest
+from memrepro.core.record import Record, Sha256
 from memrepro.core.results import Arm, Provenance, Row, Setup
 from memrepro.evidence.calibration import Calibration
 from memrepro.evidence.stored import states_format

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+from memrepro.core.digests import digest
 from memrepro.core.errors import MemreproError
 from memrepro.core.manifests import validate
 from memrepro.core.models import Usage
-from memrepro.core.record import Record, digest, optional
+from memrepro.core.record import Record, optional
 from memrepro.core.results import Finding, Result
 from memrepro.evidence.consistency import error, grouped, row_name, unfinished, verdict_faults
 from memrepro.evidence.stored import read_stored, replace_file, states_format

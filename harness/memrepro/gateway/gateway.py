@@ -12,11 +12,8 @@ from memrepro.gateway.channel import Channel
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.live import Live, Records
 from memrepro.gateway.pacing import Halt
-from memrepro.gateway.prices import price_of
-from memrepro.gateway.request import Answer, Request, Trace
+from memrepro.gateway.request import Answer, Request
 from memrepro.gateway.tape import Replay, Tape
-
-__all__ = ["Caps", "Channel", "Gateway", "Trace", "price_of"]
 
 NO_CAPS = Caps()
 FINISH_WARNINGS = {"length": "length-stop", "content_filter": "content-filter"}

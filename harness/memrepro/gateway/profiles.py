@@ -14,8 +14,6 @@ from memrepro.core.models import ROLES, ModelSpec, Role
 from memrepro.core.record import Record
 from memrepro.gateway.endpoint import OPTIONAL_KEY, Access, Endpoint
 
-__all__ = ["Endpoint", "Profile", "replay_endpoints", "resolve_profile"]
-
 Table = dict[str, Any]
 
 EMBEDDED_EMBEDDER = {"provider": "embedded", "model": "all-MiniLM-L6-v2", "dimensions": 384}

@@ -11,7 +11,8 @@ from memrepro.core.dataset import Item, Question
 from memrepro.core.errors import ModelError, ServiceError
 from memrepro.core.models import Origin, total_usage
 from memrepro.core.results import Failure
-from memrepro.gateway.gateway import Channel, Trace
+from memrepro.gateway.channel import Channel
+from memrepro.gateway.request import Trace
 from memrepro.run.backlog import Asked
 from memrepro.run.bench import Bench, together
 from memrepro.run.entries import Answered, Ingested

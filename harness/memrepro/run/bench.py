@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
-from memrepro.benchmarks.protocols import Templates
+from memrepro.benchmarks.templates import Templates
 from memrepro.core.errors import ModelError
 from memrepro.core.models import Role, Stage
-from memrepro.gateway.gateway import Channel, Gateway, Trace
+from memrepro.gateway.channel import Channel
+from memrepro.gateway.gateway import Gateway
+from memrepro.gateway.request import Trace
 from memrepro.run.entries import Hashes
 from memrepro.run.job import Job
 from memrepro.run.ledger import Ledger

@@ -15,7 +15,8 @@ from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import ModelError, ServiceError
 from memrepro.core.models import Origin, Role
 from memrepro.core.record import Record
-from memrepro.gateway.gateway import Channel, Trace
+from memrepro.gateway.channel import Channel
+from memrepro.gateway.request import Trace
 from memrepro.run.bench import Bench
 from memrepro.run.ledger import new_attempt
 from memrepro.runtime.commands import CommandError

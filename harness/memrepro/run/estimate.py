@@ -11,7 +11,7 @@ from memrepro.core.errors import DownloadError
 from memrepro.core.models import Role, Stage, TapeEntry, Usage, total_usage
 from memrepro.core.record import Record
 from memrepro.core.results import Arm, Result, Row
-from memrepro.gateway.gateway import price_of
+from memrepro.gateway.prices import price_of
 from memrepro.run.job import Job, make_job
 from memrepro.run.settings import Request
 from memrepro.scoring.judge import judge_fields, judge_messages

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from memrepro.core.digests import digest
 from memrepro.core.models import Role
 from memrepro.core.plan import Plan
-from memrepro.core.record import digest
 from memrepro.run.entries import Hashes
 from memrepro.run.pins import pin_names
 from memrepro.scoring.judge import judging_parts

@@ -3,8 +3,8 @@
 import shutil
 import time
 
+from memrepro.core.digests import folder_digest
 from memrepro.core.models import Origin
-from memrepro.core.record import folder_digest
 from memrepro.run.bench import Bench
 from memrepro.run.entries import Ingested, Offered
 from memrepro.run.ledger import new_attempt

@@ -17,8 +17,8 @@ from memrepro.core.manifests import validate
 from memrepro.core.models import ModelSpec, Role
 from memrepro.core.plan import ArmSpec, Plan
 from memrepro.core.protocol import Protocol
+from memrepro.gateway.budget import Caps
 from memrepro.gateway.endpoint import Endpoint
-from memrepro.gateway.gateway import Caps
 from memrepro.gateway.profiles import Profile, resolve_profile
 from memrepro.run.choosing import choose_protocol, runnable_arms
 from memrepro.run.entries import Shard

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from memrepro.benchmarks.protocols import load_protocol, require_prompts, resolve_prompts
 from memrepro.core.dataset import Gold
+from memrepro.core.digests import digest
 from memrepro.core.errors import InputError, RunStopped
 from memrepro.core.models import Call, ModelSpec, Origin, Usage, total_usage
+from memrepro.core.paths import expand_home
 from memrepro.core.protocol import Protocol
-from memrepro.core.record import digest
 from memrepro.core.results import Verdict
-from memrepro.gateway.gateway import Caps
-from memrepro.gateway.profiles import Endpoint
+from memrepro.gateway.budget import Caps
+from memrepro.gateway.endpoint import Endpoint
 from memrepro.run.bench import Progress, together
 from memrepro.run.entries import Judged
 from memrepro.run.job import HOSTED_CONCURRENCY, profile_of
@@ -154,7 +155,7 @@ def make_panel(request: Request, names: Sequence[str], folder: Path) -> Panel:
         profile=Path(settings.profile or "custom").stem,
         judges=judges,
         protocol=_judging_protocol(request),
-        folder=folder.expanduser(),
+        folder=expand_home(folder),
         concurrency=settings.concurrency or HOSTED_CONCURRENCY,
         caps=caps,
     )

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from memrepro.core.digests import digest, folder_digest
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.plan import ArmSpec, Pin, Plan
-from memrepro.core.record import digest, folder_digest
 from memrepro.run.settings import Settings
 from memrepro.runtime.service import Service
 from memrepro.systems.catalog import needs_of

@@ -10,7 +10,7 @@ from memrepro.core.errors import InputError, RunStopped
 from memrepro.core.models import TapeEntry, Usage, total_usage
 from memrepro.core.plan import Plan
 from memrepro.core.results import Result
-from memrepro.gateway.gateway import Caps
+from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile, replay_endpoints
 from memrepro.run.job import Job, cores, default_stacks
 from memrepro.run.pins import local_pins

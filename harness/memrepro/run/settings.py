@@ -13,8 +13,10 @@ from typing import Any, Literal, NamedTuple, Self
 from pydantic import AwareDatetime, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from memrepro.core.errors import InputError, unknown_name
+from memrepro.core.limits import NESTING, check_nesting
 from memrepro.core.manifests import bundled, locate, overlay, read_lineage, read_manifest, validate
 from memrepro.core.models import ROLES
+from memrepro.core.paths import expand_home
 from memrepro.core.plan import ArmSpec
 from memrepro.core.protocol import Prompts, Protocol
 from memrepro.core.record import Name, Record
@@ -90,7 +92,7 @@ class Settings(Record):
     @field_validator("data", "out", mode="before")
     @classmethod
     def _path(cls, value: Any) -> str:
-        return os.path.expanduser(str(value))  # noqa: PTH111 (pathlib's raises for an unknown user)
+        return str(expand_home(value))
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,7 @@ def _beside(manifest: Path, table: Table) -> Table:
     files = {key: value for key, value in named.items() if key == "data" or value.endswith(".toml")}
 
     def beside(paths: Table) -> Table:
-        return {key: str(manifest.parent / Path(str(value)).expanduser()) for key, value in paths.items()}
+        return {key: str(manifest.parent / expand_home(value)) for key, value in paths.items()}
 
     plugins = {"plugins": beside(table["plugins"])} if isinstance(table.get("plugins"), dict) else {}
     return table | beside(files) | plugins
@@ -196,7 +198,7 @@ def _key_paths(table: Table) -> Iterator[list[str]]:
 def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
     path, equals, text = assignment.partition("=")
     keys = path.strip().split(".")
-    if not equals or not all(keys):
+    if not equals or not all(keys) or len(keys) > NESTING.most:
         raise InputError(
             "expected key.path=value", place=f"--set {path}", remedy="For example: --set arms.bm25.top_k=5"
         )
@@ -219,9 +221,11 @@ def _for_each_arm(
 def _parse_value(text: str) -> Any:
     """A TOML value, or else the text itself."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
         return text
+    check_nesting(value, "a --set or MEMREPRO_ value")
+    return value
 
 
 def _nested(keys: Sequence[str], value: Any) -> Table:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from memrepro.core.digests import folder_digest
 from memrepro.core.errors import InputError
-from memrepro.core.record import folder_digest
 from memrepro.core.results import Note
 from memrepro.run.entries import Hashes, Ingested, Offered
 from memrepro.run.job import Job

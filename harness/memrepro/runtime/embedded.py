@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from memrepro.core.digests import digest
 from memrepro.core.download import Pinned, fetch
 from memrepro.core.models import ModelSpec, Role
 from memrepro.core.paths import COMPOSE
 from memrepro.core.plan import Pin
-from memrepro.core.record import digest
 from memrepro.runtime.process import ProcessRuntime
 from memrepro.runtime.service import Service
 

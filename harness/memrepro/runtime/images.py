@@ -6,9 +6,9 @@ import re
 import sys
 from dataclasses import dataclass
 
+from memrepro.core.digests import digest
 from memrepro.core.errors import MemreproError
 from memrepro.core.paths import BUNDLE, LOCKFILES, PACKAGE
-from memrepro.core.record import digest
 from memrepro.core.results import Image
 from memrepro.runtime.archives import tar_of
 from memrepro.runtime.commands import run

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from memrepro.core.digests import digest, file_digest
 from memrepro.core.errors import unknown_name
 from memrepro.core.paths import COMPOSE, LOCKFILES
 from memrepro.core.plan import Pin
-from memrepro.core.record import Record, digest, file_digest
+from memrepro.core.record import Record
 from memrepro.runtime.installer import PARTS
 
 

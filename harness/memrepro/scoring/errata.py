@@ -7,9 +7,9 @@ from pathlib import Path
 from memrepro.benchmarks.fields import bare
 from memrepro.benchmarks.locomo import RELEASE_CASES
 from memrepro.benchmarks.question_index import fingerprint, locomo_index
+from memrepro.core.digests import digest
 from memrepro.core.download import Pinned, cached, fetch
 from memrepro.core.errors import InputError
-from memrepro.core.record import digest
 from memrepro.core.results import Result
 from memrepro.core.textfiles import read_json
 

@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Gold
+from memrepro.core.digests import digest
 from memrepro.core.models import ModelSpec
 from memrepro.core.protocol import Protocol
-from memrepro.core.record import digest
 from memrepro.core.results import Verdict
 from memrepro.scoring.replies import after_thinking
 

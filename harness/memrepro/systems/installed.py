@@ -12,10 +12,11 @@ from typing import Any
 from pydantic import ConfigDict
 
 from memrepro.core.dataset import History, Hit, Question
+from memrepro.core.digests import file_digest
 from memrepro.core.errors import InputError, ServiceError
 from memrepro.core.plan import Pin
 from memrepro.core.plugin import Context, Model
-from memrepro.core.record import Record, file_digest
+from memrepro.core.record import Record
 from memrepro.core.results import Note
 from memrepro.systems.folders import keep, working_copy
 from memrepro.systems.memory import Contents, MemoryKind, Unsupported

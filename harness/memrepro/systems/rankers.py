@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from memrepro.gateway.gateway import Channel
+from memrepro.gateway.channel import Channel
 from memrepro.scoring.porter import stem
 
 EMBEDDING_BATCH = 64

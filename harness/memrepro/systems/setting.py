@@ -7,14 +7,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from memrepro.benchmarks.protocols import Templates
+from memrepro.benchmarks.templates import Templates
 from memrepro.core.models import ModelSpec, Role
 from memrepro.core.plan import ArmSpec, Pin
 from memrepro.core.protocol import Protocol
 from memrepro.core.record import Record
 
 if TYPE_CHECKING:
-    from memrepro.gateway.gateway import Channel
+    from memrepro.gateway.channel import Channel
     from memrepro.runtime.stack import Stack
 
 Options = TypeVar("Options", bound=Record)

@@ -5,7 +5,7 @@ import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from memrepro.benchmarks.protocols import Templates
+from memrepro.benchmarks.templates import Templates
 from memrepro.core.errors import MemreproError, RunStopped
 from memrepro.core.models import Stage
 from memrepro.core.results import Image

@@ -8,7 +8,7 @@ from typing import Any
 
 from memrepro.core.errors import MemreproError, ModelError, RunStopped
 from memrepro.core.models import Usage, total_usage
-from memrepro.gateway.gateway import Caps
+from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile
 from memrepro.run.bench import together
 from memrepro.run.generation.personas import Persona

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from memrepro.benchmarks.fields import Field
+from memrepro.core.digests import digest
 from memrepro.core.errors import InputError, ModelError
 from memrepro.core.models import ModelSpec, Origin
-from memrepro.core.record import digest
 from memrepro.gateway.gateway import Gateway
 from memrepro.run.entries import Entry
 from memrepro.run.generation.personas import DOC

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from memrepro.benchmarks.protocols import Templates
+from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Session
 from memrepro.core.results import Note
 from memrepro.systems.memory import Contents
