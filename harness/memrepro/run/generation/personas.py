@@ -7,7 +7,6 @@ from pathlib import Path
 from memrepro.benchmarks.fields import Field
 from memrepro.core.download import Pinned, fetch
 from memrepro.core.errors import DownloadError, InputError
-from memrepro.core.textfiles import decode, parse_json, read_bytes
 
 DOC = "docs/reference/generate.md"
 MSC = Pinned(
@@ -28,9 +27,9 @@ class Persona:
 
 def choose_pairs(source: Path | None, count: int, seed: int) -> list[list[Persona]]:
     if source and source.is_dir():
-        return [read_pair([_read(source / name) for name in AGENT_FILES])] * count
+        return [read_pair([Field.read(source / name, DOC) for name in AGENT_FILES])] * count
     try:
-        splits = _read(source or fetch(MSC))
+        splits = Field.read(source or fetch(MSC), DOC)
     except DownloadError as error:
         remedy = f"Give --personas that file, or a folder with {' and '.join(AGENT_FILES)}."
         raise InputError(error.cause, remedy=remedy) from None
@@ -57,7 +56,3 @@ def read_pair(fields: list[Field]) -> list[Persona]:
 
 def _facts(facts: Field) -> Persona:
     return Persona("", " ".join(fact.text() for fact in facts).strip())
-
-
-def _read(file: Path) -> Field:
-    return Field(parse_json(decode(read_bytes(file), file), file), file, doc=DOC)
