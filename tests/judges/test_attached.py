@@ -37,6 +37,7 @@ def test_the_report_shows_it(attach):
     section = Path("report.md").read_text().partition("Judge\n")[2]
     assert "False accepts" in section
     assert "100.00 n=24" in section
+    assert "the judge accepted 100.0% of" in section.partition("Methods")[2]
 
 
 @pytest.mark.parametrize("change", [{"model": "strict"}, {"provider": "openai"}, {"host": "azure"}, None])

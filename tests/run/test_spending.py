@@ -59,6 +59,12 @@ def test_an_estimate_from_one_case_is_near_the_whole_run(tmp_path, models, clean
     assert usage["usd"] == pytest.approx((usage["input_tokens"] + usage["output_tokens"]) * 2e-6)
     assert len(models.requests) == (41 if pilot else 0)
     assert ("floor" in done.stdout) == (not pilot)
+    assert "the projection is above" not in done.stderr
+
+
+def test_an_estimate_says_that_the_cap_is_too_low(tmp_path, models):
+    done = memrepro("estimate", *bm25(models, *PRICES, "--max-usd=0.0001")[1:], cwd=tmp_path)
+    assert "the projection is above --max-usd" in done.stderr
 
 
 @pytest.mark.parametrize(("flag", "low", "high"), [("--token-budget", 9000, 10**6), ("--max-usd", 0.018, 2)])
@@ -69,6 +75,7 @@ def test_a_cap_stops_the_run_cleanly_and_a_higher_one_resumes(tmp_path, models, 
         True,
     )
     assert 0 < models.input_tokens + models.output_tokens <= 9000
+    assert "the run stopped before" in memrepro("audit", "run", cwd=tmp_path, expect=1).stdout
 
     spent = len(models.requests)
     memrepro(*bm25(models, *PRICES, flag, low), cwd=tmp_path, expect=1)

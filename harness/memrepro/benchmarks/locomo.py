@@ -19,9 +19,10 @@ from memrepro.benchmarks.times import time_of
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, Gold, History, Item, Question, Session, Turn
 from memrepro.core.digests import digest, file_digest
 from memrepro.core.download import Pinned
+from memrepro.core.errors import InputError
 from memrepro.core.record import Record
-from memrepro.core.tables import first_spellings
-from memrepro.core.textfiles import decode, json_values, read_bytes
+from memrepro.core.tables import first_spellings, is_json
+from memrepro.core.textfiles import decode, json_values, read_bytes, read_text
 
 RELEASE = Pinned(
     "https://raw.githubusercontent.com/snap-research/locomo/"
@@ -65,6 +66,9 @@ class Options(Record):
 def load(path: Path, options: Options | None = None) -> Dataset:
     notes: dict[str, Any] = {}
     cases, content, generated = [], {}, True
+    if path.suffix.lower() in (".csv", ".tsv") and not is_json(read_text(path), path):
+        remedy = "For your own conversations, add --protocol own-data: see docs/benchmarks/own-data.md."
+        raise InputError("a table, where LoCoMo's JSON is expected", file=path, remedy=remedy)
     for entry, again in _stored(path):
         case = _case(entry, options := options or Options())
         content[case.id] = _fingerprint(case)

@@ -19,9 +19,7 @@ def audit(
     data: Annotated[
         Path | None, typer.Option(help="The dataset, to recompute F1. A cached copy is used unasked.")
     ] = None,
-    claimed: Annotated[
-        str | None, typer.Option(metavar="PERCENT", help="The published score, with its decimals.")
-    ] = None,
+    claimed: inputs.Claimed = None,
     pairs: inputs.Pairs = None,
     errata: inputs.ErrataFlag = None,
     as_json: JsonFlag = False,

@@ -20,7 +20,12 @@ def calibrate(
     no_decoys: Annotated[bool, Option("--no-decoys", help="Judge only the files that are named.")] = False,
     judges: Annotated[
         list[str] | None,
-        Option("--judge", metavar="MODEL[@HOST]", help="Instead of the profile's judge. Repeatable."),
+        Option(
+            "--judge",
+            "--judge-model",
+            metavar="MODEL[@HOST]",
+            help="Instead of the profile's judge. Repeatable.",
+        ),
     ] = None,
     profile: options.Profile = None,
     base_url: options.BaseUrl = None,

@@ -17,23 +17,29 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Compare two results, question by question."""
-    from memrepro.cli.tables import print_blocks, say
+    from memrepro.cli.tables import print_blocks, print_findings, say
     from memrepro.evidence.compare import compare as compare_results
     from memrepro.evidence.compare import compare_arms
-    from memrepro.evidence.load import load_result
+    from memrepro.evidence.load import load_with_findings
     from memrepro.report.comparison import describe
     from memrepro.scoring.wording import headline
 
     fields = inputs.mappings(pairs, [a, b])
-    first = load_result(a, data, fields[a])
-    if a.resolve() == b.resolve():
-        comparison, titles = compare_arms(first), headline(first)
-    else:
-        second = load_result(b, data, fields[b])
-        comparison, titles = compare_results(first, second), f"A: {headline(first)}\nB: {headline(second)}"
+    paths = [a] if a.resolve() == b.resolve() else [a, b]
+    results, found = zip(*(load_with_findings(path, data, fields[path]) for path in paths), strict=True)
+    sides = ["A: ", "B: "] if results[1:] else [""]
+    comparison = compare_results(*results) if results[1:] else compare_arms(*results)
+    findings = [
+        finding.model_copy(update={"message": side + finding.message})
+        for side, its in zip(sides, found, strict=True)
+        for finding in its
+    ]
     if as_json:
-        print_json(comparison.model_dump(mode="json"))
+        print_json(
+            comparison.model_dump(mode="json") | {"findings": [each.model_dump() for each in findings]}
+        )
     else:
-        say(titles, "bold")
+        say("\n".join(side + headline(result) for side, result in zip(sides, results, strict=True)), "bold")
         print_blocks(describe(comparison))
+        print_findings(findings)
     raise typer.Exit(0 if comparison.comparable else 1)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from memrepro.cli import options
-from memrepro.cli.terminal import JsonFlag, print_json
+from memrepro.cli.terminal import JsonFlag, err, print_json
 from memrepro.core.errors import MemreproError
 
 if TYPE_CHECKING:
@@ -64,12 +64,26 @@ def estimate(
     arms, assumptions = list(projector.arms()), list(projector.assumptions())
     if pilot:
         assumptions.append(f"Give the run --out {job.folder} to reuse what the pilot paid for.")
+    if warning := _short_cap(target, arms):
+        err.print(warning, style="yellow")
     published = _published_tokens(target)
     if as_json:
         rows = [{**each.model_dump(), "published_input_tokens": published.get(each.name)} for each in arms]
         print_json({"basis": "pilot" if pilot else "rehearsal", "arms": rows, "assumptions": assumptions})
     else:
         _print(target, arms, published, assumptions)
+
+
+def _short_cap(job: "Job", arms: list["Projection"]) -> str | None:
+    usd = sum(arm.usage.usd or 0 for arm in arms)
+    tokens = sum(arm.usage.input_tokens + arm.usage.output_tokens for arm in arms)
+    for flag, cap, projected in (
+        ("--max-usd", job.caps.max_usd, usd),
+        ("--token-budget", job.caps.tokens, tokens),
+    ):
+        if cap is not None and projected > cap:
+            return f"warning: the projection is above {flag}, so the run would stop early."
+    return None
 
 
 def _published_tokens(job: "Job") -> dict[str, int]:

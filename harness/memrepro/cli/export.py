@@ -57,6 +57,11 @@ def export(
         if included:
             warning = f"warning: {what} can quote the dataset. Check its licence before you share them."
             err.print(warning, style="yellow")
+    if (dataset := result.setup.dataset) and not (dataset.canonical or dataset.sample):
+        warning = (
+            "warning: an answer can repeat your data word for word. Read rows.jsonl before you share it."
+        )
+        err.print(warning, style="yellow")
     if result.provenance and result.provenance.dirty:
         err.print("warning: the run was made from a checkout with uncommitted changes.", style="yellow")
     out.print(f"Exported {len(result.rows):,} rows to {to}\nSeal: {seal}")

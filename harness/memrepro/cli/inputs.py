@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from memrepro.core.errors import InputError
+from memrepro.core.errors import DownloadError, InputError
 
 if TYPE_CHECKING:
     from memrepro.scoring.errata import Errata
@@ -18,6 +18,10 @@ Pairs = Annotated[
 ErrataFlag = Annotated[
     str | None,
     Option(metavar="PATH", help="LoCoMo's errata, or 'download'. A cached copy is used unasked."),
+]
+Claimed = Annotated[
+    str | None,
+    Option(metavar="[ARM:][METRIC=]PERCENT", help="The published score, with its decimals."),
 ]
 Data = Annotated[Path | None, Option(help="The dataset. A cached LoCoMo is used unasked.")]
 
@@ -49,4 +53,9 @@ def mappings(pairs: Sequence[str] | None, paths: Sequence[Path]) -> dict[Path, d
 def errata_from(flag: str | None) -> "Errata | None":
     from memrepro.scoring.errata import load_errata
 
-    return None if flag is None else load_errata(None if flag == "download" else Path(flag))
+    try:
+        return None if flag is None else load_errata(None if flag == "download" else Path(flag))
+    except DownloadError as error:  # or it would exit as a failed audit does
+        raise InputError(
+            error.cause, remedy="Download it yourself, and give its path with --errata."
+        ) from None

@@ -18,7 +18,7 @@ from memrepro.gateway.profiles import Profile
 from memrepro.gateway.tape import Tape
 from memrepro.run.downloads import Missing, find_missing
 from memrepro.run.job import Job
-from memrepro.run.runner import changes_since_last_run, execute, runtime_to_resume
+from memrepro.run.runner import arms_left_out, changes_since_last_run, execute, runtime_to_resume
 from memrepro.run.settings import Request
 from memrepro.runtime.choice import choose_runtime
 
@@ -63,6 +63,11 @@ def _settled(job: Job, runtime: str) -> str:
 
 
 def _warn_of_changes(job: Job, runtime: str) -> None:
+    if left_out := arms_left_out(job):
+        names = ", ".join(left_out)
+        err.print(
+            f"The folder also holds {names}. Their work is kept: name them too to have them in the result."
+        )
     if changes := changes_since_last_run(job, runtime):
         err.print(
             "These settings differ from the folder's last run, so the stages that use them start afresh:"
@@ -118,7 +123,10 @@ def warn_if_uncapped(profile: Profile, caps: Caps) -> None:
 
 def confirm_spending(profile: Profile, roles: Iterable[Role], *, yes: bool, billed: bool = False) -> None:
     if unset := profile.missing_keys(roles):
-        raise InputError(f"{', '.join(unset)} is not set", remedy="Export it, or put it in a .env file.")
+        raise InputError(
+            f"{', '.join(unset)} is not set",
+            remedy="Export it, or put it in a .env file. `memrepro doctor` lists all that a run lacks.",
+        )
     if yes or not (profile.paid or billed):
         return
     if not sys.stdin.isatty():

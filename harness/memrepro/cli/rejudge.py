@@ -13,7 +13,8 @@ def rejudge(
     path: Annotated[Path, Argument(help="Anything that `audit` reads.")],
     out: Annotated[Path, Option(help="A folder for the new result and its ledger.")],
     judge: Annotated[
-        str | None, Option(metavar="MODEL[@HOST]", help="Instead of the profile's judge.")
+        str | None,
+        Option("--judge", "--judge-model", metavar="MODEL[@HOST]", help="Instead of the profile's judge."),
     ] = None,
     profile: options.Profile = None,
     base_url: options.BaseUrl = None,

@@ -7,6 +7,7 @@ import typer
 
 from memrepro.cli import inputs
 from memrepro.cli.terminal import err
+from memrepro.core.errors import InputError
 
 
 def report(
@@ -15,14 +16,19 @@ def report(
     data: Annotated[
         Path | None, typer.Option(help="The dataset, to show questions and golds. That is not shareable.")
     ] = None,
+    claimed: inputs.Claimed = None,
     pairs: inputs.Pairs = None,
     errata: inputs.ErrataFlag = None,
 ) -> None:
     """Write a report on one or more results."""
     from memrepro.cli.tables import say
+    from memrepro.evidence.claimed import Percentage
     from memrepro.report.document import write_report
 
-    subjects = write_report(paths, to, data, inputs.mappings(pairs, paths), inputs.errata_from(errata))
+    if claimed and paths[1:]:
+        raise InputError("--claimed is for one result", remedy="Report on that result alone.")
+    claim = None if claimed is None else Percentage.parse(claimed)
+    subjects = write_report(paths, to, data, inputs.mappings(pairs, paths), inputs.errata_from(errata), claim)
     failed = [subject.label for subject in subjects if not subject.audit.ok]
     say(f"Wrote {to}")
     if data and to.suffix.lower() != ".md":

@@ -77,4 +77,6 @@ def run(
         err.print(
             f"The run in {folder} is {result.status}. The same command retries what failed.", style="red"
         )
+        if job.judging and any(row.status == "unjudged" and row.judge_reply for row in result.rows):
+            err.print("If the judge again gives no clear verdict, name another with --judge-model.")
         raise typer.Exit(1)

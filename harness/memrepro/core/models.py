@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from pydantic import Field, JsonValue
 
-from memrepro.core.record import Record
+from memrepro.core.record import Record, optional
 
 Role = Literal["answer", "extract", "embed", "judge"]
 Stage = Literal["canary", "ingest", "answer", "judge"]
@@ -32,17 +32,20 @@ class Usage(Record):
     output_tokens: int = Field(default=0, ge=0)  # reasoning included
     usd: float | None = Field(default=0.0, ge=0)  # null once any call's price is unknown
     unknown_calls: int = Field(default=0, ge=0)  # may have been billed, but reported no usage
+    known_usd: float | None = optional(None, gt=0)  # where `usd` is null: what the other calls cost
 
 
 def total_usage(usages: Iterable[Usage]) -> Usage:
     parts = list(usages)
-    prices = [part.usd for part in parts if part.usd is not None]
+    known = round(sum(part.usd or part.known_usd or 0.0 for part in parts), 9)
+    is_whole = all(part.usd is not None for part in parts)
     return Usage(
         calls=sum(part.calls for part in parts),
         input_tokens=sum(part.input_tokens for part in parts),
         output_tokens=sum(part.output_tokens for part in parts),
-        usd=round(sum(prices), 9) if len(prices) == len(parts) else None,
+        usd=known if is_whole else None,
         unknown_calls=sum(part.unknown_calls for part in parts),
+        known_usd=None if is_whole else known or None,
     )
 
 

@@ -4,11 +4,15 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from memrepro.core.errors import InputError
+from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.results import Finding, Result
 from memrepro.scoring.errata import AUDITED, CREDIT, FAULTY, Errata
 from memrepro.scoring.summary import METRICS, ArmSummary, group, measured
 from memrepro.scoring.wording import metric_title, percent
+
+_CLAIM = re.compile(
+    r"\s*(?:(?P<arm>.+):)?(?:(?P<metric>\w+)=)?(?P<whole>[0-9]{1,3})(?:[.,](?P<decimals>[0-9]{1,20}))?\s*%?\s*"
+)
 
 
 @dataclass(frozen=True)
@@ -17,15 +21,16 @@ class Percentage:
 
     value: float
     decimals: int
+    arm: str = ""  # what it is said of, where the claim names that
+    metric: str = ""
 
     @classmethod
     def parse(cls, text: str) -> "Percentage":
-        match = re.fullmatch(r"\s*([0-9]{1,3})(?:[.,]([0-9]{1,20}))?\s*%?\s*", text)
-        if not match or (value := float(f"{match[1]}.{match[2] or 0}")) > 100:
-            raise InputError(
-                f"{text!r} is not a percentage", place="--claimed", remedy="Write it as published: 92.5."
-            )
-        return cls(value, len(match[2] or ""))
+        match = _CLAIM.fullmatch(text)
+        if not match or (value := float(f"{match['whole']}.{match['decimals'] or 0}")) > 100:
+            remedy = "Write it as published: 92.5, or f1=41.2, or ARM:92.5."
+            raise InputError(f"{text!r} is not a percentage", place="--claimed", remedy=remedy)
+        return cls(value, len(match["decimals"] or ""), match["arm"] or "", (match["metric"] or "").lower())
 
     def __str__(self) -> str:
         return f"{self.value:.{self.decimals}f}"
@@ -44,11 +49,8 @@ class Percentage:
 def check_claim(
     claim: Percentage, arms: list[ArmSummary], other_ways: Mapping[str, float]
 ) -> Iterator[Finding]:
-    """The claim is taken to be about accuracy, or where there is none about F1, or else recall."""
-    metric = next(
-        (name for name in METRICS if any(arm.metrics[name] is not None for arm in arms)), "accuracy"
-    )
-    scores = [(arm, score) for arm in arms if (score := arm.metrics[metric]) is not None]
+    arms, metric = _subject(claim, arms)
+    scores = [(arm, score) for arm in arms if (score := arm.metrics.get(metric)) is not None]
     if not scores:
         yield Finding(
             code="claim-mismatch", severity="error", message=f"claimed {claim}, but nothing is scored"
@@ -64,19 +66,43 @@ def check_claim(
     if impossible:
         message = f"no whole count of {count:,} gives {claim}; a mean of runs or another denominator can"
         yield Finding(code="impossible-score", severity="warning", message=message)
+    ways = other_ways if metric == "accuracy" else {}
     gap = 100 * score - claim.value
-    excuses = [f"the claim fits the {way}" for way, value in other_ways.items() if claim.fits(value)]
+    excuses = [f"the claim fits the {way}" for way, value in ways.items() if claim.fits(value)]
     if 0 < gap < claim.step:
         excuses.append("the claim fits if it was rounded down")
     if impossible and abs(gap) < 100 / count:
         excuses.append("the difference is less than one question")
-    message = "; ".join([f"claimed {claim}, but the rows give {recount}", *excuses[:1]])
+    message = "; ".join([f"claimed {claim}, but the rows give {recount}", *excuses[:1], *_hints(claim, arms)])
     yield Finding(code="claim-mismatch", severity="warning" if excuses else "error", message=message)
+
+
+def _subject(claim: Percentage, arms: list[ArmSummary]) -> tuple[list[ArmSummary], str]:
+    """By default a claim is of any arm, and of the first of accuracy, F1 and recall that was measured."""
+    if claim.arm and claim.arm not in (names := [arm.name for arm in arms]):
+        raise unknown_name("arm", claim.arm, names)
+    arms = [arm for arm in arms if claim.arm in ("", arm.name)]
+    if claim.metric and claim.metric not in (known := {name for arm in arms for name in arm.metrics}):
+        raise unknown_name("metric", claim.metric, known)
+    found = (name for name in METRICS if any(arm.metrics[name] is not None for arm in arms))
+    return arms, claim.metric or next(found, "accuracy")
+
+
+def _hints(claim: Percentage, arms: list[ArmSummary]) -> Iterator[str]:
+    fitting = (name for arm in arms for name, score in arm.metrics.items() if score and claim.fits(score))
+    if metric := next(fitting, None):
+        yield f"if the claim is of {metric_title(metric)}, write {metric}={claim}"
+    elif 0 < claim.value < 1:
+        yield "if the claim is a fraction, write it as a percentage"
 
 
 def check_ceiling(result: Result, claim: Percentage | None, errata: Errata | None) -> Iterator[Finding]:
     """On LoCoMo, a system that is always right still loses the questions whose gold is wrong."""
-    figures = [(f"the claim of {claim}", claim.value / 100, FAULTY, AUDITED)] if claim else []
+    figures = (
+        [(f"the claim of {claim}", claim.value / 100, FAULTY, AUDITED)]
+        if claim and claim.metric in ("", "accuracy")
+        else []
+    )
     for name, rows in group(result.rows, lambda row: row.arm).items():
         graded = [(row, score) for row, score in measured(rows, "accuracy") if row.category != "adversarial"]
         if graded and (errata or len(graded) == AUDITED):

@@ -71,7 +71,8 @@ def compare_arms(result: Result) -> Comparison:
     """Every arm of one result against every other."""
     side = _Side(result.name, result)
     pairs = _pairs(result, result, list(combinations(side.arms, 2)))
-    return Comparison(comparable=bool(pairs), differences=[], pairs=pairs, notes=list(side.notes()))
+    notes = [*side.notes(), *[f"{result.name} has only one arm."] * (len(result.arms) == 1)]
+    return Comparison(comparable=bool(pairs), differences=[], pairs=pairs, notes=notes)
 
 
 def compare(a: Result, b: Result) -> Comparison:

@@ -57,7 +57,7 @@ def verify(folder: Path) -> tuple[Export | None, list[Finding]]:
     damage = list(_checksum_faults(files))
     if not damage:
         _refuse_later_version(folder, layout.read(files[layout.MANIFEST]))
-    damage += [f"{name!r} is not part of the export" for name in strangers]
+    damage += [f"{name!r} is not part of the export: move it away, and audit again" for name in strangers]
     findings = [error("tampered", fault) for fault in damage]
     try:
         manifest, export = _parse(files, folder)

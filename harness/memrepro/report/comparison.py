@@ -6,6 +6,7 @@ from itertools import takewhile
 from memrepro.evidence.compare import Comparison, Difference, Pair
 from memrepro.report.blocks import Block, Table, Text
 from memrepro.scoring import wording
+from memrepro.scoring.intervals import MIN_CASES
 
 _EXCERPT = 48
 _LEGEND = (
@@ -22,9 +23,15 @@ def describe(comparison: Comparison) -> list[Block]:
         blocks.append(Table(["Field", "A", "B", "Effect"], rows, labels=4))
     if any(each.effect == "refused" for each in comparison.differences):
         refusal = "Not comparable: scores on unlike tracks, data, protocols or judges mean different things."
+        if any(
+            each.field.startswith("judge") and each.effect == "refused" for each in comparison.differences
+        ):
+            refusal += " `memrepro rejudge` has one judge grade both."
         return [*blocks, Text(refusal, "alarm")]
     if comparison.pairs:
         blocks += [pairs_table(comparison.pairs), Text(_LEGEND, "aside")]
+        if all(pair.p is None for pair in comparison.pairs):
+            blocks.append(Text(f"No gap can be called: that takes {MIN_CASES} cases."))
     else:
         blocks.append(Text("Not comparable: no two valid arms have a score for the same question.", "alarm"))
     return blocks + [Text(note) for note in comparison.notes]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from memrepro.core.errors import InputError
+from memrepro.evidence.claimed import Percentage
 from memrepro.evidence.layout import is_export
 from memrepro.evidence.stored import replace_file
 from memrepro.report import questions
@@ -24,6 +25,7 @@ def write_report(
     data: Path | None = None,
     mappings: Mappings = NO_MAPPINGS,
     errata: Errata | None = None,
+    claimed: Percentage | None = None,
 ) -> list[Subject]:
     """With `data` the report shows the dataset's text, and is not shareable."""
     render = _RENDERERS.get(to.suffix.lower())
@@ -31,7 +33,7 @@ def write_report(
         raise InputError("unknown kind of report", file=to, remedy="End its name in .html, .md or .csv.")
     if is_export(to.parent) or to.resolve() in {path.resolve() for path in paths}:
         raise InputError("writing here would damage the evidence", file=to, remedy="Name another place.")
-    subjects = open_subjects(paths, data, mappings, errata)
+    subjects = open_subjects(paths, data, mappings, errata, claimed)
     replace_file(to, render(subjects, data is None))
     return subjects
 

@@ -64,7 +64,7 @@ def rejudging(record: Rejudged) -> list[Block]:
 
 def spending(usage: Usage) -> str:
     tokens = usage.input_tokens + usage.output_tokens
-    return f"{wording.count(usage.calls, 'call')}, {tokens:,} tokens, cost {wording.dollars(usage.usd)}"
+    return f"{wording.count(usage.calls, 'call')}, {tokens:,} tokens, cost {wording.cost(usage)}"
 
 
 def _side_by_side(record: Calibration) -> list[tuple[list[str], SetResult]]:

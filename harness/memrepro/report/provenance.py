@@ -1,19 +1,15 @@
-"""Where a result came from: as a table, and as a paragraph for a paper."""
+"""Where a result came from, as a table."""
 
 from collections.abc import Callable, Iterator
 
 from memrepro.core.models import ModelSpec
-from memrepro.core.plan import ArmSpec, Plan
-from memrepro.core.results import Provenance, Result
+from memrepro.core.plan import ArmSpec
+from memrepro.core.results import Provenance
 from memrepro.evidence import privacy
 from memrepro.report.blocks import Table
 from memrepro.report.subjects import Subject
-from memrepro.scoring.intervals import MIN_CASES
-from memrepro.scoring.wording import count
 
 _NOT_STATED = "not stated"
-_RUNTIMES = {"docker": "in isolated containers", "process": "as local processes, with no network isolation"}
-_ROLES = {"answer": "answers", "extract": "memory extraction", "embed": "embeddings"}
 
 
 def table(subject: Subject) -> Table:
@@ -30,11 +26,11 @@ def table(subject: Subject) -> Table:
     ]
     if subject.audit.seal:
         rows.append(["Seal", subject.audit.seal])
-    redact = _redactor()
+    redact = redactor()
     return Table(["Setting", subject.label], [[name, redact(value)] for name, value in rows], labels=2)
 
 
-def _redactor() -> Callable[[str], str]:
+def redactor() -> Callable[[str], str]:
     """A run's folder has not been through an export's checks."""
     return privacy.Scanner((*privacy.local_rules(), *privacy.PATTERNS, privacy.ABSOLUTE_PATH)).redact
 
@@ -49,24 +45,27 @@ def _run_rows(provenance: Provenance) -> Iterator[list[str]]:
     yield ["Seed", str(plan.seed)]
     for role, model in plan.models.items():
         served = sorted({each.model for each in provenance.served if each.role == role and each.model})
-        yield [f"Model: {role}", _model(model) + (f"\nserved as {', '.join(served)}" if served else "")]
+        yield [
+            f"Model: {role}",
+            describe_model(model) + (f"\nserved as {', '.join(served)}" if served else ""),
+        ]
     for name, pin in plan.pins.items():
         yield [f"Pin: {name}", _with_hash(pin.version, "lock", pin.lock_sha256)]
     for name, image in provenance.images.items():
         yield [f"Image: {name}", _with_hash(image.id, "from", image.base)]
     for name, arm in plan.arms.items():
-        yield [f"Arm: {name}", _arm(arm)]
+        yield [f"Arm: {name}", describe_arm(arm)]
 
 
 def _with_hash(text: str, kind: str, value: str | None) -> str:
     return f"{text}\n{kind} {value}" if value else text
 
 
-def _model(model: ModelSpec) -> str:
+def describe_model(model: ModelSpec) -> str:
     return f"{model.model} ({', '.join(filter(None, (model.provider, model.host)))})"
 
 
-def _arm(arm: ArmSpec) -> str:
+def describe_arm(arm: ArmSpec) -> str:
     agent = "a single-turn reader" if arm.agent == "reader" else f"the {arm.agent} agent"
     if arm.memory == "oracle":
         return f"{agent} handed the gold evidence"
@@ -85,64 +84,3 @@ def _arm(arm: ArmSpec) -> str:
         if getattr(arm, option)
     ]
     return ", ".join(details)
-
-
-def methods(result: Result) -> str:
-    cases = len({row.case for row in result.rows})
-    size = f"{count(len({row.question for row in result.rows}), 'question')} in {count(cases, 'case')}"
-    if result.provenance:
-        sentences = list(_run_sentences(result.provenance, size))
-    elif judge := result.rejudged_by:
-        sentences = [
-            f"We judged the stored answers of {result.name} ({size}) with memrepro, using {_model(judge)} "
-            f"and the judge's prompt of the {result.setup.protocol} protocol."
-        ]
-    else:
-        sentences = [f"We recounted {result.name} ({size}) with memrepro, from its stored rows."]
-    if any(row.f1 is not None for row in result.rows):
-        is_locomos = not result.provenance or "locomo_f1" in result.provenance.plan.protocol.metrics
-        whose = "LoCoMo's official" if is_locomos else "the protocol's"
-        sentences.append(f"F1 is {whose} token F1, averaged over answered questions.")
-    if result.provenance and any(row.evidence for row in result.rows):
-        sentences.append(
-            "Recall is the share of a question's gold evidence turns that reached the answering model."
-        )
-    if cases < MIN_CASES:
-        sentences.append("There are too few cases for confidence intervals.")
-    else:
-        sentences.append(
-            "Intervals are 95% Wilson intervals on a variance clustered by case (CR2, with Bell-McCaffrey "
-            "degrees of freedom); differences are paired by question, with Holm-corrected p-values."
-        )
-    if result.status != "complete":
-        sentences.append(f"The run is {result.status}.")
-    return _redactor()(" ".join(sentences))
-
-
-def _run_sentences(provenance: Provenance, size: str) -> Iterator[str]:
-    plan = provenance.plan
-    selection = size if plan.whole else f"a slice of {size}, seed {plan.seed}"
-    commit = (
-        f" (commit {provenance.commit[:12]}{', modified' * bool(provenance.dirty)})"
-        if provenance.commit
-        else ""
-    )
-    yield (
-        f"We evaluated {count(len(plan.arms), 'arm')} on {plan.dataset.label} ({selection}; categories "
-        f"{', '.join(plan.protocol.categories)}; sha256 {plan.dataset.sha256[:12]}) with memrepro "
-        f"{provenance.memrepro}{commit}, under the {plan.protocol.id} protocol."
-    )
-    yield f"The arms were {'; '.join(f'{name} ({_arm(arm)})' for name, arm in plan.arms.items())}."
-    if plan.pins:
-        versions = ", ".join(f"{name} {pin.version}" for name, pin in plan.pins.items())
-        yield f"The systems ({versions}) ran {_RUNTIMES[provenance.runtime]}, from fresh state for each case."
-    yield from _model_sentences(plan)
-
-
-def _model_sentences(plan: Plan) -> Iterator[str]:
-    uses = [f"{_model(model)} for {_ROLES[role]}" for role, model in plan.models.items() if role in _ROLES]
-    yield f"We used {'; '.join(uses)}."
-    if judge := plan.models.get("judge"):
-        yield f"Accuracy is the share of graded answers that {_model(judge)} judged correct."
-    if plan.keyless:
-        yield "This was a keyless run, which neither confirms nor refutes a published score."

@@ -9,6 +9,7 @@ from memrepro.evidence.verdicts import Assessment, assess
 from memrepro.report import comparison, judges, provenance, published, tables
 from memrepro.report.blocks import Block, Bullets, Figures, Section, Table, Text
 from memrepro.report.charts import Bar, Chart, IntervalChart, Plot, Point, Series
+from memrepro.report.methods import methods
 from memrepro.report.requirements import requirement_blocks
 from memrepro.report.subjects import Group, Subject
 from memrepro.scoring import wording
@@ -155,7 +156,7 @@ def _top_k(group: Group) -> list[Block]:
         for k in sorted({k for curve in curves.values() for k in curve})
     ]
     plot = Plot("Gold evidence among the first k results", "k", series, whole_x=True)
-    return [Figures([plot, *charts]), Table(["k", *curves], rows)]
+    return [Figures([plot, *charts]), Table(["Recall at k", *curves], rows)]
 
 
 def _curve(group: Group, arm: str, rows: list[Row]) -> dict[int, Estimate]:
@@ -231,6 +232,6 @@ SECTIONS: dict[str, Callable[[Group], list[Block]]] = {
     "Top-k": _top_k,
     "Why questions failed": lambda group: tables.causes(group.result),
     "Findings": _findings,
-    "Methods": lambda group: [Text(provenance.methods(subject.result)) for subject in group.subjects],
+    "Methods": lambda group: [Text(methods(subject)) for subject in group.subjects],
     "Provenance": lambda group: [provenance.table(subject) for subject in group.subjects],
 }

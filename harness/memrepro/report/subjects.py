@@ -11,6 +11,7 @@ from memrepro.core.errors import MemreproError
 from memrepro.core.plan import ArmSpec
 from memrepro.core.results import Result, Row
 from memrepro.evidence.audit import Audit, audit
+from memrepro.evidence.claimed import Percentage
 from memrepro.evidence.compare import differences
 from memrepro.report.tables import measured_metrics
 from memrepro.scoring.errata import Errata
@@ -92,10 +93,11 @@ def open_subjects(
     data: Path | None = None,
     mappings: Mappings = NO_MAPPINGS,
     errata: Errata | None = None,
+    claimed: Percentage | None = None,
 ) -> list[Subject]:
     opened = []
     for path in {path.resolve(): path for path in paths}.values():
-        outcome = audit(path, data, mapping=mappings.get(path, {}), errata=errata)
+        outcome = audit(path, data, claimed=claimed, mapping=mappings.get(path, {}), errata=errata)
         if outcome.result is None:
             raise MemreproError(
                 f"too damaged to report: {outcome.findings[0].message}",

@@ -87,7 +87,7 @@ def costs(summaries: list[ArmSummary]) -> list[Block]:
             [
                 arm.name,
                 *(f"{number:,}" if arm.usage.calls else wording.ABSENT for number in used),
-                wording.dollars(arm.usage.usd),
+                wording.cost(arm.usage),
                 *(wording.ABSENT if value is None else f"{value:.2f}" for value in seconds),
             ]
         )

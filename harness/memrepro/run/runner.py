@@ -91,6 +91,12 @@ def changes_since_last_run(job: Job, runtime: str) -> list[str]:
     return list(differences(plans[0], plans[1]))
 
 
+def arms_left_out(job: Job) -> list[str]:
+    """Those of the folder's last run that this one does not name."""
+    before = last_start(job.folder)
+    return [arm for arm in before.hashes if arm not in job.plan.arms] if before else []
+
+
 def runtime_to_resume(job: Job) -> str | None:
     """That of the folder's last run. `auto` keeps it, or a stopped Docker would have a run paid for twice."""
     if job.plan.keyless or (before := last_start(job.folder)) is None:

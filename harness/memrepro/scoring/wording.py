@@ -1,5 +1,8 @@
 """Figures and labels, worded once for the terminal and every report."""
 
+from collections import Counter
+
+from memrepro.core.models import Usage
 from memrepro.core.results import Result
 from memrepro.scoring.intervals import Interval
 from memrepro.scoring.summary import MACRO, ArmSummary, Scores
@@ -37,6 +40,10 @@ def dollars(usd: float | None) -> str:
     return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
 
 
+def cost(usage: Usage) -> str:
+    return f"at least {dollars(usage.known_usd)}" if usage.known_usd else dollars(usage.usd)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -60,12 +67,15 @@ def headline(result: Result) -> str:
 def caveats(result: Result, summaries: list[ArmSummary]) -> list[str]:
     """What a reader must know before trusting an arm's figures. Arms that share a caveat share a line."""
     arms: dict[str, list[str]] = {}
+    unasked = Counter(row.arm for row in result.rows if row.failure == "not-run")
     for arm, summary in zip(result.arms, summaries, strict=True):
         lines = [note.message for note in arm.notes]
         if arm.uses_gold:
             lines.append("handed the gold evidence, so it is a ceiling and not a memory system.")
         if arm.invalid_cases:
             lines.append(f"invalid, so it has no score. A service failed in {some(arm.invalid_cases)}.")
+        if unasked[arm.name]:
+            lines.append(f"the run stopped before {count(unasked[arm.name], 'question')}, counted as failed.")
         if summary.usage.unknown_calls:
             lines.append(f"{count(summary.usage.unknown_calls, 'call')} reported no usage.")
         for line in dict.fromkeys(lines):

@@ -1,0 +1,98 @@
+"""How a result was obtained, as a paragraph for a paper."""
+
+from collections.abc import Iterator
+
+from memrepro.core.plan import Plan
+from memrepro.core.results import Provenance, Row
+from memrepro.evidence.calibration import Calibration
+from memrepro.report.provenance import describe_arm, describe_model, redactor
+from memrepro.report.subjects import Subject
+from memrepro.scoring.intervals import MIN_CASES
+from memrepro.scoring.wording import count, percent
+
+_RUNTIMES = {"docker": "in isolated containers", "process": "as local processes, with no network isolation"}
+_ROLES = {"answer": "answers", "extract": "memory extraction", "embed": "embeddings"}
+
+
+def methods(subject: Subject) -> str:
+    result = subject.result
+    cases = len({row.case for row in result.rows})
+    size = f"{count(len({row.question for row in result.rows}), 'question')} in {count(cases, 'case')}"
+    if result.provenance:
+        sentences = list(_run_sentences(result.provenance, size, result.rows))
+    elif judge := result.rejudged_by:
+        sentences = [
+            f"We judged the stored answers of {result.name} ({size}) with memrepro, using "
+            f"{describe_model(judge)} and the judge's prompt of the {result.setup.protocol} protocol."
+        ]
+    else:
+        sentences = [f"We recounted {result.name} ({size}) with memrepro, from its stored rows."]
+        if any(row.score is not None for row in result.rows):
+            whose = f", which it credits to {result.setup.judge}" if result.setup.judge else ""
+            sentences.append(f"Accuracy is the mean of the file's own verdicts{whose}.")
+    if subject.audit.calibration:
+        sentences += _calibration_sentences(subject.audit.calibration)
+    if any(row.f1 is not None for row in result.rows):
+        is_locomos = not result.provenance or "locomo_f1" in result.provenance.plan.protocol.metrics
+        whose = "LoCoMo's official" if is_locomos else "the protocol's"
+        sentences.append(f"F1 is {whose} token F1, averaged over answered questions.")
+    if result.provenance and any(row.evidence for row in result.rows):
+        sentences.append(
+            "Recall is the share of a question's gold evidence turns that reached the answering model."
+        )
+    if cases < MIN_CASES:
+        sentences.append("There are too few cases for confidence intervals.")
+    else:
+        sentences.append(
+            "Intervals are 95% Wilson intervals on a variance clustered by case (CR2, with Bell-McCaffrey "
+            "degrees of freedom); differences are paired by question, with Holm-corrected p-values."
+        )
+    if result.status != "complete":
+        sentences.append(f"The run is {result.status}.")
+    return redactor()(" ".join(sentences))
+
+
+def _run_sentences(provenance: Provenance, size: str, rows: list[Row]) -> Iterator[str]:
+    plan = provenance.plan
+    selection = size if plan.whole else f"a slice of {size}, seed {plan.seed}"
+    categories = ", ".join(sorted({row.category for row in rows}))
+    commit = (
+        f" (commit {provenance.commit[:12]}{', modified' * bool(provenance.dirty)})"
+        if provenance.commit
+        else ""
+    )
+    yield (
+        f"We evaluated {count(len(plan.arms), 'arm')} on {plan.dataset.label} ({selection}; categories "
+        f"{categories}; sha256 {plan.dataset.sha256[:12]}) with memrepro "
+        f"{provenance.memrepro}{commit}, under the {plan.protocol.id} protocol."
+    )
+    yield f"The arms were {'; '.join(f'{name} ({describe_arm(arm)})' for name, arm in plan.arms.items())}."
+    if versions := ", ".join(
+        f"{name} {pin.version}" for name, pin in plan.pins.items() if name != "embedded"
+    ):
+        yield f"The systems ({versions}) ran {_RUNTIMES[provenance.runtime]}, from fresh state for each case."
+    yield from _model_sentences(plan)
+
+
+def _model_sentences(plan: Plan) -> Iterator[str]:
+    uses = [
+        f"{describe_model(model)} for {_ROLES[role]}" for role, model in plan.models.items() if role in _ROLES
+    ]
+    yield f"We used {'; '.join(uses)}."
+    if judge := plan.models.get("judge"):
+        yield f"Accuracy is the share of graded answers that {describe_model(judge)} judged correct."
+        temperature = (plan.protocol.grading.request | judge.set).get("temperature")
+        if temperature is not None and "temperature" not in judge.drop:
+            yield f"The judge's temperature was {temperature}."
+    if plan.keyless:
+        yield "This was a keyless run, which neither confirms nor refutes a published score."
+
+
+def _calibration_sentences(calibration: Calibration) -> Iterator[str]:
+    rates = [
+        f"{percent(rate.value, 1)}% of {rate.n:,} {each.name}"
+        for each in calibration.judges[0].sets
+        if each.basis != "verdicts" and (rate := each.figures.false_accept)
+    ]
+    if rates:
+        yield f"Of answers that are wrong by construction or intent, the judge accepted {', '.join(rates)}."
