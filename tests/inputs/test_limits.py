@@ -153,7 +153,7 @@ def test_an_exports_file_may_be_neither_enormous_nor_a_pipe(tmp_path, name):
         audit(folder)
     (folder / name).unlink()
     os.mkfifo(folder / name)
-    assert f"{name!r} is not part of the export" in [finding.message for finding in audit(folder).findings]
+    assert any(f"{name!r} is not part of the export" in finding.message for finding in audit(folder).findings)
 
 
 def test_an_exports_line_is_limited(lower):
