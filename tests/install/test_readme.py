@@ -30,9 +30,10 @@ def test_an_example_runs(tmp_path, models, example):
     models.reply = lambda body: judge(Chat.of(body)) if "<candidate>" in str(body) else play(body)
     small = {"DATA": str(SAMPLE), "SAMPLE": "0", "COUNT": "2", "ARM": "preingest", "PROTOCOL": "locomo"}
     served = {f"PROFILE_{role}_BASE_URL": models.url for role in ("CHAT", "EMBED")}
-    environment = os.environ | {f"MEMREPRO_{name}": value for name, value in (small | served).items()}
-    environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
+    path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for line in example.splitlines():
+        settings = small | (served if "--profile openai" in line else {})
+        environment = os.environ | path | {f"MEMREPRO_{name}": value for name, value in settings.items()}
         done = subprocess.run(line, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == ("# exits 1" in line), line + done.stdout + done.stderr
         assert "Traceback" not in done.stderr
