@@ -21,7 +21,7 @@ PUBLISHED = ROOT / "published-results"
 SECTIONS = dict(
     re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", (PUBLISHED / "README.md").read_text(), re.M | re.S)
 )
-ON_LOCOMO = ["locomo-single-turn"]
+ON_LOCOMO = ["locomo-baselines", "locomo-single-turn"]
 
 
 def table_in(text):
