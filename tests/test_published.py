@@ -21,7 +21,7 @@ PUBLISHED = ROOT / "published-results"
 SECTIONS = dict(
     re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", (PUBLISHED / "README.md").read_text(), re.M | re.S)
 )
-ON_LOCOMO = ["locomo-baselines", "locomo-single-turn"]
+ON_LOCOMO = ["locomo-hermes", "locomo-baselines", "locomo-single-turn"]
 
 
 def table_in(text):
@@ -43,7 +43,7 @@ def test_every_export_has_a_section_and_only_our_own_sample_has_a_tape():
     ("name", "page"),
     [
         *((name, SECTIONS.get(name)) for name in ON_LOCOMO),
-        ("locomo-single-turn", (ROOT / "README.md").read_text()),
+        ("locomo-hermes", (ROOT / "README.md").read_text()),
     ],
     ids=[*ON_LOCOMO, "front-page"],
 )
