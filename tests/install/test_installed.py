@@ -24,9 +24,10 @@ PACKAGED = [
     "manifests",
 ]
 NOBODY = 65534
-IN_CI = [("wheel", "3.13", "docker"), ("git", "3.12", "process")]
+# CI has the time for one, and runs the trial in Docker from the checkout.
+IN_CI = ("wheel", "3.13", "process")
 CASES = [
-    pytest.param(*case, marks=[] if case in IN_CI else [pytest.mark.slow])
+    pytest.param(*case, marks=[] if case == IN_CI else [pytest.mark.slow])
     for case in product(["wheel", "git"], ["3.11", "3.12", "3.13"], ["docker", "process"])
 ]
 

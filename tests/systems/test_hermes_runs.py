@@ -31,7 +31,7 @@ def prying(body):
     return mark if isinstance(said, str) else said
 
 
-@pytest.fixture(scope="module", params=["report", "current"])
+@pytest.fixture(scope="module", params=["report", pytest.param("current", marks=pytest.mark.slow)])
 def run(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     data = write_marked(folder / "marked.json")
