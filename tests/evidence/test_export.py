@@ -204,7 +204,7 @@ def test_the_wrong_dataset_is_bad_input(folder, tmp_path):
 
 
 def test_a_later_format_asks_for_an_upgrade(folder):
-    edit(folder, lambda manifest, _: manifest.update(version=2))
+    edit(folder, lambda manifest, _: manifest.update(version=99))
     assert "tampered" in errors(folder)
     reseal(folder)
     with pytest.raises(InputError, match="Upgrade"):

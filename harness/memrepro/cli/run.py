@@ -26,6 +26,9 @@ def run(
     runtime: options.Runtime = None,
     out: options.Out = None,
     until: Annotated[str | None, typer.Option(help="Stop after this stage: ingest, answer or judge.")] = None,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Reuse no earlier work. It stays in the folder.")
+    ] = False,
     base_url: options.BaseUrl = None,
     model: options.Model = None,
     judge_model: options.JudgeModel = None,

@@ -13,7 +13,8 @@ from memrepro.core.models import ModelSpec, Usage
 from memrepro.core.plan import Plan
 from memrepro.core.record import Record, Sha256
 from memrepro.core.results import Finding
-from memrepro.evidence.consistency import grouped, unlike_figures
+from memrepro.evidence.consistency import grouped
+from memrepro.evidence.stated import unlike_figures
 from memrepro.evidence.stored import read_stored
 from memrepro.scoring.agreement import Agreement, Tally, measure
 from memrepro.scoring.judge import judge_identity, judge_name, prompt_digest

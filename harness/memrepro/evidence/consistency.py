@@ -1,16 +1,13 @@
 """Checks that a run's rows agree with its plan, with each other, with its scores and with its dataset."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from memrepro.core.dataset import Dataset, Item
 from memrepro.core.plan import Plan
 from memrepro.core.results import Finding, Result, Row
 from memrepro.scoring.graders import grader_name, label_graders, reread
 from memrepro.scoring.metrics import Metrics, Outcome
-from memrepro.scoring.summary import summaries_json
 from memrepro.scoring.wording import metric_title, some
 
 TOLERANCE = 1e-6  # platforms and library releases differ in the last digits
@@ -97,29 +94,6 @@ def unfinished(result: Result, *, judged: bool) -> Iterator[tuple[str, str]]:
             yield "questions were not answered", row_name(row)
         elif row.status == "unjudged" and judged:
             yield "answers were not judged", row_name(row)
-
-
-def check_scores(result: Result, stored: list[dict[str, Any]]) -> list[Finding]:
-    """Compare only the figures that were stored, so that a metric added later leaves old exports clean."""
-    recount = {arm["name"]: arm for arm in summaries_json(result)}
-    if [arm["name"] for arm in stored] != list(recount):
-        return [error("claim-mismatch", "the stored scores are not those of the arms that ran")]
-    wrong = [text for arm in stored for text in unlike_figures(arm, recount[arm["name"]], arm["name"])]
-    return grouped("claim-mismatch", (("stored scores do not follow from the rows", text) for text in wrong))
-
-
-def unlike_figures(stored: Any, recounted: Any, place: str) -> Iterator[str]:
-    if isinstance(stored, dict) and isinstance(recounted, dict):
-        for key, value in stored.items():
-            yield from unlike_figures(value, recounted.get(key), f"{place}.{key}")
-    elif isinstance(stored, list) and isinstance(recounted, list) and len(stored) == len(recounted):
-        for index, pair in enumerate(zip(stored, recounted, strict=True)):
-            yield from unlike_figures(pair[0], pair[1], f"{place}[{index}]")
-    elif isinstance(stored, int | float) and isinstance(recounted, int | float):
-        if not math.isclose(stored, recounted, rel_tol=0, abs_tol=TOLERANCE):
-            yield f"{place} is {stored:.8g} (recounted: {recounted:.8g})"
-    elif stored != recounted:
-        yield place
 
 
 def check_against_dataset(result: Result, plan: Plan, dataset: Dataset) -> list[Finding]:

@@ -97,7 +97,7 @@ def _documents(
 ) -> Documents:
     manifest = layout.Manifest(
         format="memrepro-export",
-        version=1,
+        version=layout.VERSION,
         seal=layout.BLANK_SEAL,
         name=result.name,
         status="complete",

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Any, BinaryIO, Final, Literal
 
 from memrepro.core.digests import file_digest
 from memrepro.core.models import TapeEntry
@@ -23,7 +23,7 @@ ROWS = "rows.jsonl"
 TAPE = "tape.jsonl"
 CHECKSUMS = "SHA256SUMS"
 FORMAT = "memrepro-export"
-VERSION = 1
+VERSION: Final = 2
 BLANK_SEAL = "0" * 64
 
 Content = bytes | Path  # a tape stays on disk, since its vectors can run to gigabytes
@@ -35,7 +35,7 @@ class Manifest(Record):
     """What was run, and what it scored."""
 
     format: Literal["memrepro-export"]
-    version: Literal[1]
+    version: Literal[1, 2]
     seal: Sha256
     name: str
     status: Literal["complete"]

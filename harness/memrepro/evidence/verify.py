@@ -17,7 +17,8 @@ from memrepro.core.results import Finding, Result, Row
 from memrepro.core.textfiles import opened
 from memrepro.evidence import layout
 from memrepro.evidence.calibration import Calibration, check_calibration
-from memrepro.evidence.consistency import check_against_plan, check_scores, error
+from memrepro.evidence.consistency import check_against_plan, error
+from memrepro.evidence.stated import check_scores
 
 Stored = TypeVar("Stored", bound=Record)
 _KNOWN = (layout.MANIFEST, layout.ROWS, layout.TAPE, layout.CHECKSUMS)
@@ -67,7 +68,8 @@ def verify(folder: Path) -> tuple[Export | None, list[Finding]]:
         findings.append(error("tampered", "the content does not match the manifest's seal"))
     findings += check_against_plan(export.result, manifest.provenance.plan)
     try:
-        findings += check_scores(export.result, json.loads(layout.read(files[layout.MANIFEST]))["scores"])
+        stated = json.loads(layout.read(files[layout.MANIFEST]))["scores"]
+        findings += check_scores(export.result, stated, manifest.version)
     except OverflowError:
         return None, [*findings, error("tampered", "a count is too large to be real")]
     if manifest.calibration:

@@ -67,6 +67,7 @@ class Settings(Record):
 
     runtime: Literal["auto", "docker", "process"] = "auto"
     out: Path | None = None
+    fresh: bool = False  # reuse no earlier work
     until: Literal["ingest", "answer", "judge"] | None = None
     concurrency: int | None = Field(default=None, gt=0)
     stacks: int | None = Field(default=None, gt=0)  # cases whose services run at once
