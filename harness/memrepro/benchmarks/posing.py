@@ -1,5 +1,6 @@
 """Wording a question as its protocol's task does, and reading the reply to a two-way choice."""
 
+import re
 from dataclasses import replace
 
 from memrepro.benchmarks.templates import Templates, slots
@@ -31,6 +32,13 @@ def pose(item: Item, protocol: Protocol, prompts: Templates) -> Question:
     }
     question = replace(question, details=details)
     return replace(question, text=prompts.about(question, wording))
+
+
+def answer_in(reply: str, question: Question, protocol: Protocol) -> str:
+    """What a reader's reply gives as its answer to a question that `pose` worded."""
+    for pattern in protocol.reading.strip:
+        reply = re.sub(pattern, lambda match: "".join(match.groups("")), reply, flags=re.DOTALL)
+    return chosen(reply.strip(), question)
 
 
 def chosen(reply: str, question: Question) -> str:

@@ -16,6 +16,9 @@ def export(
     judge_replies: Annotated[
         bool, typer.Option("--judge-replies", help="Add the judge's raw replies, for `audit` to parse again.")
     ] = False,
+    answers: Annotated[
+        bool, typer.Option("--answers", help="Add the answers about your own data. A tape holds them too.")
+    ] = False,
     calibration: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add what `calibrate --to` found of the run's judge.")
     ] = None,
@@ -30,7 +33,7 @@ def export(
     ] = False,
 ) -> None:
     """Write evidence from which anybody can recompute a run's scores."""
-    from memrepro.evidence.export import Public, export_submissions
+    from memrepro.evidence.export import Public, export_submissions, is_own_data
     from memrepro.evidence.export import export as write_export
     from memrepro.evidence.load import find_dataset
     from memrepro.evidence.rejudged import rejudged_file
@@ -48,6 +51,7 @@ def export(
         to,
         tape=read_tape(run) if tape else None,
         judge_replies=judge_replies,
+        answers=answers,
         calibration=calibration,
         public=Public(
             find_dataset(result, run, data) if data else lambda: find_dataset(result, run), allow or ()
@@ -57,11 +61,10 @@ def export(
         if included:
             warning = f"warning: {what} can quote the dataset. Check its licence before you share them."
             err.print(warning, style="yellow")
-    if (dataset := result.setup.dataset) and not (dataset.canonical or dataset.sample):
-        warning = (
-            "warning: an answer can repeat your data word for word. Read rows.jsonl before you share it."
-        )
-        err.print(warning, style="yellow")
+    if is_own_data(result):
+        shared = "warning: an answer can repeat your data word for word. Read rows.jsonl before you share it."
+        kept = "The answers are left out, since they can repeat your data. --answers adds them."
+        err.print(shared if answers or tape else kept, style="yellow")
     if result.provenance and result.provenance.dirty:
         err.print("warning: the run was made from a checkout with uncommitted changes.", style="yellow")
     out.print(f"Exported {len(result.rows):,} rows to {to}\nSeal: {seal}")

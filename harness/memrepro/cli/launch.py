@@ -18,8 +18,9 @@ from memrepro.gateway.profiles import Profile
 from memrepro.gateway.tape import Tape
 from memrepro.run.downloads import Missing, find_missing
 from memrepro.run.job import Job
-from memrepro.run.runner import arms_left_out, changes_since_last_run, execute, runtime_to_resume
+from memrepro.run.runner import execute
 from memrepro.run.settings import Request
+from memrepro.run.starts import forecast, runtime_to_resume
 from memrepro.runtime.choice import choose_runtime
 
 RUNTIME_NOTES = {
@@ -31,7 +32,10 @@ RUNTIME_NOTES = {
 def launch(job: Job, runtime_name: str, *, yes: bool, tape: Tape | None = None) -> RunStopped | None:
     runtime = interruptible(choose_runtime(_settled(job, runtime_name)))
     missing = interruptible(find_missing(job, runtime, models=tape is None))
-    describe(job, RUNTIME_NOTES[runtime.name], _downloads(missing), spends=job.profile.paid and tape is None)
+    how = RUNTIME_NOTES[runtime.name] + (
+        f", since {runtime.docker_problem}" if runtime.docker_problem else ""
+    )
+    describe(job, how, _downloads(missing), spends=job.profile.paid and tape is None)
     _warn_of_changes(job, runtime.name)
     if tape is None:
         _foresee(job)
@@ -63,16 +67,8 @@ def _settled(job: Job, runtime: str) -> str:
 
 
 def _warn_of_changes(job: Job, runtime: str) -> None:
-    if left_out := arms_left_out(job):
-        names = ", ".join(left_out)
-        err.print(
-            f"The folder also holds {names}. Their work is kept: name them too to have them in the result."
-        )
-    if changes := changes_since_last_run(job, runtime):
-        err.print(
-            "These settings differ from the folder's last run, so the stages that use them start afresh:"
-        )
-        err.print("\n".join(f"  {change}" for change in changes))
+    for line in forecast(job, runtime):
+        err.print(printable(line))
 
 
 def _foresee(job: Job) -> None:

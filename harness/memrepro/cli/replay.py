@@ -25,11 +25,10 @@ def replay(
     from memrepro.cli.tables import print_arms, say
     from memrepro.evidence.verify import read_export
     from memrepro.gateway.tape import Tape
-    from memrepro.run.hashes import differences
+    from memrepro.run.identity import differences
     from memrepro.run.replay import outcome_differences, replay_job, usage_differences
     from memrepro.run.result import load_run, load_tape
-    from memrepro.scoring.summary import summaries_json
-    from memrepro.scoring.wording import some
+    from memrepro.scoring.wording import arms_json, some
 
     recorded = read_export(export)
     if recorded.tape is None or recorded.result.provenance is None:
@@ -45,7 +44,7 @@ def replay(
     found = [*outcome_differences(recorded.result, result), *usage_differences(recorded.tape, tape)]
     found = [stopped.cause] if stopped else found
     if as_json:
-        print_json({"ok": not found, "differences": found, "arms": summaries_json(result)})
+        print_json({"ok": not found, "differences": found, "arms": arms_json(result)})
     elif found:
         say(f"The replay differs from the export: {some(found, 5)}", "red")
     else:

@@ -3,6 +3,10 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from memrepro.core.models import Unfinished
 
 
 class MemreproError(Exception):
@@ -32,6 +36,14 @@ class ServiceError(MemreproError):
 
 class ModelError(MemreproError):
     """One model call failed after the gateway's retries. Other calls may still succeed."""
+
+
+class UnfinishedReply(ModelError):
+    """The model replied, but not with an answer."""
+
+    def __init__(self, how: "Unfinished", cause: str) -> None:
+        super().__init__(cause)
+        self.how = how
 
 
 class RunStopped(MemreproError):

@@ -9,6 +9,8 @@ from memrepro.core.record import Record, optional
 
 Role = Literal["answer", "extract", "embed", "judge"]
 Stage = Literal["canary", "ingest", "answer", "judge"]
+# Why a reply is not an answer: the output limit, the provider's filter, the model's refusal, or a tool call.
+Unfinished = Literal["cut", "filtered", "refused", "tool-call"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 
@@ -33,12 +35,15 @@ class Usage(Record):
     usd: float | None = Field(default=0.0, ge=0)  # null once any call's price is unknown
     unknown_calls: int = Field(default=0, ge=0)  # may have been billed, but reported no usage
     known_usd: float | None = optional(None, gt=0)  # where `usd` is null: what the other calls cost
+    most_usd: float | None = optional(None, gt=0)  # where `usd` is null: the most that all can have cost
 
 
 def total_usage(usages: Iterable[Usage]) -> Usage:
     parts = list(usages)
     known = round(sum(part.usd or part.known_usd or 0.0 for part in parts), 9)
     is_whole = all(part.usd is not None for part in parts)
+    bounds = [part.most_usd if part.usd is None else part.usd for part in parts]
+    is_bounded = not is_whole and None not in bounds
     return Usage(
         calls=sum(part.calls for part in parts),
         input_tokens=sum(part.input_tokens for part in parts),
@@ -46,6 +51,7 @@ def total_usage(usages: Iterable[Usage]) -> Usage:
         usd=known if is_whole else None,
         unknown_calls=sum(part.unknown_calls for part in parts),
         known_usd=None if is_whole else known or None,
+        most_usd=round(sum(filter(None, bounds)), 9) or None if is_bounded else None,
     )
 
 
@@ -81,6 +87,7 @@ class Call(Record):
     fingerprint: str | None = None
     request_id: str | None = None
     adjustments: list[str] = []  # what the gateway changed in the request
+    warnings: list[str] = []  # short codes, such as "host-unpinned"
     request_hash: str = ""  # of the normalised request
     part_hashes: list[str] = []  # of its messages, to say where a replay differs
     reply: dict[str, JsonValue] | None = None

@@ -90,6 +90,7 @@ class Protocol(Record):
     grading: Grading = optional(Grading())
     metrics: list[Name] = optional(["locomo_f1"])  # modules of scoring/metrics
     macro: bool = optional(False)  # also report the mean of the categories' accuracies
+    answered: bool = optional(True)  # false where no model reads the hits, so the search is the whole score
     judged: bool = optional(True)  # false where the metrics are the whole score
     # The built-in protocol that stands in for downloaded prompts. It is no part of this one's identity.
     alternative: str = Field(default="", exclude=True)

@@ -6,14 +6,20 @@ from typing import Literal
 from pydantic import Field
 
 from memrepro.core.dataset import DatasetInfo
-from memrepro.core.models import ModelSpec, Role, Stage, Usage
+from memrepro.core.models import ModelSpec, Role, Stage, Unfinished, Usage
 from memrepro.core.plan import Plan
 from memrepro.core.record import Fraction, Name, Numerous, Record, Sha256, optional
 
 Status = Literal["complete", "incomplete", "invalid"]
 Verdict = Literal["CORRECT", "WRONG"]
 # not-run: the run stopped first. invalid-case: a service failed, so nothing from that case counts.
-Failure = Literal["not-run", "invalid-case", "model-error", "error-as-answer"]
+Failure = Literal["not-run", "invalid-case", "model-error", "error-as-answer", Unfinished]
+SET_ASIDE_SHARE = 0.05
+
+
+def most_set_aside(questions: int) -> int:
+    """With more of an arm's rows set aside, the rest are no longer the benchmark."""
+    return max(1, int(SET_ASIDE_SHARE * questions))
 
 
 class EvidenceHits(Numerous):
@@ -43,6 +49,7 @@ class Row(Numerous):
     scores: dict[Name, Fraction] = optional({})  # the protocol's other metrics
     judge_scores: dict[Name, Fraction] = optional({})  # other readings of the judge's replies
     context_tokens: int | None = optional(None, ge=0)  # of what a reader was shown
+    set_aside: Unfinished | None = optional(None)  # its reply, or its judge's, was unfinished on two tries
 
 
 class Spend(Record):
@@ -92,15 +99,42 @@ class ServedModel(Record):
     calls: int
 
 
-class Provenance(Record):
+class Start(Record):
+    """One time that a run's command was given, and how much of the result it made."""
+
     memrepro: str
     commit: str | None
     dirty: bool | None
+    code_sha256: Sha256  # of memrepro's source, which an installed copy has too
+    started: datetime
+    runtime: Literal["docker", "process"]
+    shard: str | None = None  # as I/N
+    ingests: int = 0
+    answers: int = 0
+    scores: int = 0
+    verdicts: int = 0
+
+    @property
+    def work(self) -> dict[str, int]:
+        return self.model_dump(include={"ingests", "answers", "scores", "verdicts"})
+
+
+class Provenance(Record):
+    memrepro: str
+    commit: str | None
+    dirty: bool | None  # in any of its starts
     started: datetime
     runtime: Literal["docker", "process"]
     plan: Plan
     images: dict[str, Image] = {}
     served: list[ServedModel] = []
+    starts: list[Start] = optional([])  # the last one, after every other that contributed
+
+    @property
+    def reused(self) -> dict[str, int]:
+        """The work that the last start took from others."""
+        kinds = self.starts[-1].work if self.starts else {}
+        return {kind: sum(start.work[kind] for start in self.starts[:-1]) for kind in kinds}
 
 
 class Result(Record):

@@ -97,6 +97,9 @@ def _audit_ours(path: Path, data: Path | None) -> Audit:
     dataset = find_dataset(result, path, data)
     if dataset and result.provenance:
         findings += check_against_dataset(result, result.provenance.plan, dataset)
+    if aside := [row_name(row) for row in result.rows if row.set_aside]:
+        message = f"set aside, with no finished reply or verdict in two tries: {some(aside)}"
+        findings.append(Finding(code="ungraded-rows", severity="warning", message=message))
     return Audit(
         result, [*findings, *_suspect_answers(result, dataset)], dataset, seal, calibration=calibration
     )

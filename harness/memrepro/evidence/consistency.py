@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from memrepro.core.dataset import Dataset, Item
 from memrepro.core.plan import Plan
-from memrepro.core.results import Finding, Result, Row
+from memrepro.core.results import Finding, Result, Row, most_set_aside
 from memrepro.scoring.graders import grader_name, label_graders, reread
 from memrepro.scoring.metrics import Metrics, Outcome
 from memrepro.scoring.wording import metric_title, some
@@ -30,12 +30,14 @@ def grouped(code: str, faults: Iterable[tuple[str, str]]) -> list[Finding]:
     return [error(code, f"{fault}: {some(names)}") for fault, names in places.items()]
 
 
-def check_against_plan(result: Result, plan: Plan) -> list[Finding]:
+def check_against_plan(result: Result, plan: Plan, *, answers: bool = True) -> list[Finding]:
+    """`answers` is false for an export that leaves them out."""
     planned = {(arm, case, id) for arm in plan.arms for case, ids in plan.questions.items() for id in ids}
     seen = Counter((row.arm, row.case, row.question) for row in result.rows)
     doubled = [key for key, times in seen.items() if times > 1]
     graders = [name for name in label_graders() if name == grader_name(plan.protocol)]
-    faults = ((fault, row_name(row)) for row in result.rows for fault in _faults(row, plan, graders))
+    answers &= plan.protocol.answered
+    faults = ((fault, row_name(row)) for row in result.rows for fault in _faults(row, plan, graders, answers))
 
     def named(fault: str, keys: Iterable[tuple[str, str, str]]) -> list[tuple[str, str]]:
         return [(fault, f"{arm}/{question}") for arm, _, question in sorted(keys)]
@@ -74,12 +76,16 @@ def verdict_faults(row: Row, graders: Sequence[str], key: str) -> Iterator[str]:
             yield "the verdict is not what the judge replied"
 
 
-def _faults(row: Row, plan: Plan, graders: Sequence[str]) -> Iterator[str]:
+def _faults(row: Row, plan: Plan, graders: Sequence[str], answers: bool) -> Iterator[str]:
     yield from verdict_faults(row, graders, plan.protocol.verdict_key)
     if row.status == "graded" and "judge" not in plan.models:
         yield "graded, but the plan has no judge"
-    if row.status != "failed" and (row.answer is None or row.failure):
+    if row.status != "failed" and ((answers and row.answer is None) or row.failure):
         yield "counted as answered, but has no answer"
+    if row.answer is not None and not answers:
+        yield "has an answer, though none is said to be here"
+    if row.set_aside and (row.status == "graded" or row.failure not in (None, row.set_aside)):
+        yield "set aside, but not for what it failed by"
     if not plan.protocol.counts(row.category):
         yield "the protocol does not count this category"
     if row.evidence and max(row.evidence.reached, row.evidence.stored or 0) > row.evidence.total:
@@ -89,7 +95,16 @@ def _faults(row: Row, plan: Plan, graders: Sequence[str]) -> Iterator[str]:
 def unfinished(result: Result, *, judged: bool) -> Iterator[tuple[str, str]]:
     for arm in result.arms:
         yield from (("cases are invalid", f"{arm.name}/{case}") for case in arm.invalid_cases)
+    rows, aside = (
+        Counter(row.arm for row in result.rows),
+        Counter(row.arm for row in result.rows if row.set_aside),
+    )
+    yield from (
+        ("too many rows are set aside", arm) for arm in aside if aside[arm] > most_set_aside(rows[arm])
+    )
     for row in result.rows:
+        if row.set_aside:
+            continue
         if row.status == "failed":
             yield "questions were not answered", row_name(row)
         elif row.status == "unjudged" and judged:
@@ -98,7 +113,10 @@ def unfinished(result: Result, *, judged: bool) -> Iterator[tuple[str, str]]:
 
 def check_against_dataset(result: Result, plan: Plan, dataset: Dataset) -> list[Finding]:
     items = {(case.id, item.id): item for case in dataset.cases for item in case.items}
-    metrics = Metrics(plan.protocol.metrics)
+    # Only a ledger of version 1 names no start. Its scores stay those of its day, whenever it is exported.
+    metrics = Metrics(
+        plan.protocol.metrics, version=2 if result.provenance and result.provenance.starts else 1
+    )
     faults = (
         (fault, row_name(row))
         for row in result.rows

@@ -42,13 +42,18 @@ def export(
     *,
     tape: Iterable[TapeEntry] | None = None,
     judge_replies: bool = False,
+    answers: bool = False,
     calibration: Path | None = None,
     public: Public = NOTHING_PUBLIC,
 ) -> str:
-    """Write the export and return its seal."""
+    """Write the export and return its seal. `answers` asks for those about the user's own data."""
     provenance = _require_complete(result)
     require_vacant(to)
-    documents = _documents(result, provenance, tape, judge_replies, calibration)
+    if withheld := is_own_data(result) and not answers and tape is None:
+        rows = [row.model_copy(update={"answer": None}) for row in result.rows]
+        result = result.model_copy(update={"rows": rows})
+    opted = {"judge_replies": judge_replies, "tape": tape is not None, "answers": not withheld}
+    documents = _documents(result, provenance, opted, tape, calibration)
     harmless = privacy.PublicText(public.dataset, public.allow)
     with tempfile.TemporaryDirectory(prefix="memrepro-export-") as scratch:
         files = {name: Path(scratch, name) for name in documents}
@@ -65,6 +70,12 @@ def export(
             )
         _write(to, layout.sealed(files))
         return layout.compute_seal(files)
+
+
+def is_own_data(result: Result) -> bool:
+    """An answer can repeat it word for word."""
+    dataset = result.setup.dataset
+    return not (dataset and (dataset.canonical or dataset.sample))
 
 
 def export_submissions(result: Result, to: Path, dataset: Dataset | None) -> list[str]:
@@ -91,8 +102,8 @@ def _require_complete(result: Result) -> Provenance:
 def _documents(
     result: Result,
     provenance: Provenance,
+    opted: dict[str, bool],
     tape: Iterable[TapeEntry] | None,
-    judge_replies: bool,
     calibration: Path | None,
 ) -> Documents:
     manifest = layout.Manifest(
@@ -105,11 +116,10 @@ def _documents(
         provenance=provenance,
         arms=result.arms,
         scores=summarise(result),
-        judge_replies=judge_replies,
-        tape=tape is not None,
+        **opted,
         calibration=read_calibration(calibration, provenance.plan) if calibration else None,
     )
-    withheld = None if judge_replies else {"judge_reply"}
+    withheld = None if opted["judge_replies"] else {"judge_reply"}
     documents: Documents = {
         layout.MANIFEST: [manifest.model_dump(mode="json", exclude=None if calibration else {"calibration"})],
         layout.ROWS: (row.model_dump(mode="json", exclude=withheld) for row in result.rows),

@@ -45,6 +45,7 @@ class Manifest(Record):
     scores: list[ArmSummary]
     judge_replies: bool
     tape: bool
+    answers: bool = True  # false where they are about the user's own data, and were not asked for
     calibration: Calibration | None = None  # of the run's judge
 
 

@@ -66,7 +66,7 @@ def verify(folder: Path) -> tuple[Export | None, list[Finding]]:
         return None, [*findings, error("tampered", str(fault))]
     if manifest.seal != layout.compute_seal(files):
         findings.append(error("tampered", "the content does not match the manifest's seal"))
-    findings += check_against_plan(export.result, manifest.provenance.plan)
+    findings += check_against_plan(export.result, manifest.provenance.plan, answers=manifest.answers)
     try:
         stated = json.loads(layout.read(files[layout.MANIFEST]))["scores"]
         findings += check_scores(export.result, stated, manifest.version)

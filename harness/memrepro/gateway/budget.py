@@ -10,6 +10,8 @@ from memrepro.core.models import Call, Role
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.prices import price_of, rates_of
 
+OVERBILLED = "billed-above-reservation"
+
 
 @dataclass(frozen=True)
 class Caps:
@@ -44,6 +46,9 @@ class Charge:
     def __add__(self, other: "Charge") -> "Charge":
         return Charge(self.tokens + other.tokens, self.usd + other.usd)
 
+    def __mul__(self, times: int) -> "Charge":
+        return Charge(self.tokens * times, self.usd * times)
+
     def at_least(self, other: "Charge") -> "Charge":
         return Charge(max(self.tokens, other.tokens), max(self.usd, other.usd))
 
@@ -52,7 +57,6 @@ class Charge:
 class Reservation:
     held: Charge
     charged: Charge = field(default_factory=Charge)  # set by its holder, once the call has left
-    exceeded: bool = False  # the provider billed more than it should have been able to, under a cap
 
 
 class Budget:
@@ -61,27 +65,39 @@ class Budget:
         self.caps = caps
         self._spent = sum((_charge_of(call, endpoints.get(call.role)) for call in spent), Charge())
         self._open: set[Reservation] = set()
-        self._queue = asyncio.Lock()  # in order of arrival, so that small calls cannot starve a large one
+        # In order of arrival, so that small calls cannot starve a large one. The judge's queue apart.
+        self._queues = {False: asyncio.Lock(), True: asyncio.Lock()}
         self._settled = asyncio.Event()
         self._least = Charge()  # the largest bill that passed its reservation; no later one is smaller
+        self._verdict = Reservation(Charge())  # the most that a judge's call has held, and been charged
 
     @asynccontextmanager
-    async def reserved(self, bound: Charge) -> AsyncIterator[Reservation]:
-        reservation = await self._reserve(bound)
+    async def reserved(self, bound: Charge, role: Role) -> AsyncIterator[Reservation]:
+        judging = role == "judge"
+        if judging:
+            self._verdict.held = self._verdict.held.at_least(bound)
+        reservation = await self._reserve(bound, judging=judging)
         try:
             yield reservation
         finally:
             self._open.remove(reservation)
             self._spent += reservation.charged
-            if self._above(reservation.held, reservation.charged):
-                reservation.exceeded = True
+            if judging:
+                self._verdict.charged = self._verdict.charged.at_least(reservation.charged)
+            if self.is_overbilled(reservation):
                 self._least = self._least.at_least(reservation.charged)
             self._settled.set()
 
-    async def _reserve(self, bound: Charge) -> Reservation:
+    def is_overbilled(self, reservation: Reservation) -> bool:
+        """Whether the provider billed more than it should have been able to, in a unit that is capped."""
+        held, charged = reservation.held, reservation.charged
+        in_tokens = self.caps.tokens is not None and charged.tokens > held.tokens
+        return in_tokens or (self.caps.max_usd is not None and charged.usd > held.usd)
+
+    async def _reserve(self, bound: Charge, *, judging: bool) -> Reservation:
         """Calls in flight nearly always cost less than they hold, so wait for them before giving up."""
-        async with self._queue:
-            while passed := self._cap_passed_by(bound.at_least(self._least)):
+        async with self._queues[judging]:
+            while passed := self._cap_passed_by(bound.at_least(self._least), judging=judging):
                 if not self._open:
                     raise RunStopped(passed, remedy="Run the same command with a higher cap to resume.")
                 self._settled.clear()
@@ -90,21 +106,22 @@ class Budget:
             self._open.add(reservation)
             return reservation
 
-    def _above(self, held: Charge, charged: Charge) -> bool:
-        in_tokens = self.caps.tokens is not None and charged.tokens > held.tokens
-        return in_tokens or (self.caps.max_usd is not None and charged.usd > held.usd)
-
-    def _cap_passed_by(self, charge: Charge) -> str | None:
+    def _cap_passed_by(self, charge: Charge, *, judging: bool) -> str | None:
+        if self.caps.max_usd is None and self.caps.tokens is None:
+            return None
+        if not judging:  # an answer that could not be graded is not worth buying
+            charge += self._verdict.held + self._verdict.charged * len(self._open)
+        what = "the next call" + " and its verdict" * (not judging and self._verdict.held != Charge())
         charges = [self._spent, charge, *(reservation.held for reservation in self._open)]
         if self.caps.max_usd is not None and sum(each.usd for each in charges) > self.caps.max_usd:
             return (
                 f"--max-usd {self.caps.max_usd:g} is reached: ${self._spent.usd:.4f} is charged, "
-                f"and the next call could cost ${charge.usd:.4f}"
+                f"and {what} could cost ${charge.usd:.4f}"
             )
         if self.caps.tokens is not None and sum(each.tokens for each in charges) > self.caps.tokens:
             return (
                 f"--token-budget {self.caps.tokens} is reached: {self._spent.tokens:,} tokens are charged, "
-                f"and the next call could use {charge.tokens:,}"
+                f"and {what} could use {charge.tokens:,}"
             )
         return None
 

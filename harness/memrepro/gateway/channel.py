@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from memrepro.core.errors import MemreproError
+from memrepro.core.errors import MemreproError, ModelError, UnfinishedReply
 from memrepro.core.models import Origin, Role, Usage
 from memrepro.gateway.faults import Fault
+from memrepro.gateway.replies import OF_FAULT
 from memrepro.gateway.request import Answer, Original, Request, Trace
 from memrepro.gateway.wire import Json, chat, embeddings
 
@@ -33,9 +34,9 @@ class Channel:
         """On the monotonic clock. A call that waits for its turn or its reply counts as activity."""
         return time.monotonic() if self._in_flight else self._last_reply
 
-    def begin(self, origin: Origin) -> Trace:
+    def begin(self, origin: Origin, *, extracting: bool = False) -> Trace:
         """Attribute the requests that arrive from now on to `origin`."""
-        self._trace = Trace(origin)
+        self._trace = Trace(origin, extracting)
         _task_work.set((self, self._trace))
         return self._trace
 
@@ -45,7 +46,10 @@ class Channel:
             await asyncio.wait(tasks)
 
     async def chat(self, role: Role, messages: Sequence[Json], **params: Any) -> str:
-        answer = await self.ask(role, chat.read_request({"messages": list(messages), **params}))
+        try:
+            answer = await self.ask(role, chat.read_request({"messages": list(messages), **params}))
+        except Fault as fault:
+            raise _failure(role, fault) if fault.code in OF_FAULT else fault from None
         message = answer.reply["message"]
         return str(message["content"] or message.get("refusal", ""))
 
@@ -72,13 +76,19 @@ class Channel:
     def refuse(self, role: Role, fault: Fault) -> None:
         """Note a request that could not even be read, since a service may swallow the error."""
         if self._trace:
-            self._trace.failures.append(f"{role}: {fault}")
+            self._trace.failures.append(_failure(role, fault))
 
     def _finished(self, task: asyncio.Task[Answer], role: Role, trace: Trace) -> None:
         del self._in_flight[task]
         self._last_reply = time.monotonic()
         if task.cancelled():
-            trace.failures.append(f"{role}: cancelled")
+            trace.failures.append(_failure(role, ModelError("cancelled")))
         elif error := task.exception():
-            cause = error.cause if isinstance(error, MemreproError) else type(error).__name__
-            trace.failures.append(f"{role}: {cause}")
+            trace.failures.append(_failure(role, error))
+
+
+def _failure(role: Role, error: BaseException) -> ModelError:
+    reason = error.cause if isinstance(error, MemreproError) else type(error).__name__
+    cause = f"a model call failed ({role}: {reason})"
+    how = OF_FAULT.get(error.code) if isinstance(error, Fault) else None
+    return UnfinishedReply(how, cause) if how else ModelError(cause)

@@ -19,23 +19,23 @@ def hidden_fault(
 ) -> Fault | None:
     if endpoint.embedded:  # it reads only a prompt's best lines, and may have nothing to say
         return None
-    if fault := _wrong_host(endpoint, request, exchange):
+    if fault := _wrong_host(endpoint, exchange):
         return fault
     if request.role == "embed":
         return _bad_vectors(endpoint, request, outgoing, exchange)
     return _cut_prompt(endpoint, request, outgoing, exchange) or _unusable(request, exchange)
 
 
-def _wrong_host(endpoint: Endpoint, request: Request, exchange: Exchange) -> Fault | None:
+def _wrong_host(endpoint: Endpoint, exchange: Exchange) -> Fault | None:
     def plain(name: str) -> str:
         return re.sub(r"[^a-z0-9]", "", name.partition("/")[0].lower())
 
     if not (pinned := endpoint.spec.host):
         if endpoint.spec.provider == "openrouter":
-            request.trace.warn("host-unpinned")
+            exchange.warnings.append("host-unpinned")
         return None
     if not exchange.hosts:
-        request.trace.warn("host-unverified")
+        exchange.warnings.append("host-unverified")
     for host in exchange.hosts:
         if plain(host) not in (plain(pinned), plain(endpoint.host_name or pinned)):
             return Fault("wrong-host", f"{pinned} is pinned, but {host} served the reply")
@@ -71,7 +71,7 @@ def _cut_prompt(endpoint: Endpoint, request: Request, outgoing: Outgoing, exchan
     if exchange.counts.input >= 0.9 * words:
         return None
     if exchange.counts.input < SMALLEST_WINDOW:  # too few for a window: the count itself is wrong
-        request.trace.warn("implausible-usage")
+        exchange.warnings.append("implausible-usage")
         return None
     return Fault(
         "truncated-prompt",

@@ -37,6 +37,7 @@ class Exchange:
     hosts: list[str] = field(default_factory=list)
     fingerprint: str | None = None
     request_id: str | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
 class Client:

@@ -12,11 +12,11 @@ from memrepro.gateway.channel import Channel
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.live import Live, Records
 from memrepro.gateway.pacing import Halt
+from memrepro.gateway.replies import Reply
 from memrepro.gateway.request import Answer, Request
 from memrepro.gateway.tape import Replay, Tape
 
 NO_CAPS = Caps()
-FINISH_WARNINGS = {"length": "length-stop", "content_filter": "content-filter"}
 
 
 class Gateway:
@@ -36,6 +36,7 @@ class Gateway:
         serve: bool = True,
     ) -> None:
         """`spent` is a resumed run's calls, unless a `budget` is given. A `tape` replaces providers."""
+        self._endpoints = endpoints
         self._halt = Halt()
         self._closed = False
         self._channels: dict[str, Channel] = {}
@@ -105,8 +106,11 @@ class Gateway:
             answer = await self._source.answer(request)
         except RunStopped as reason:
             raise self._halt.pull(reason) from None
-        if warning := FINISH_WARNINGS.get(answer.reply.get("finish_reason", "")):
-            request.trace.warn(warning)
+        if request.role != "embed":
+            short = (
+                0 < request.body.get("max_tokens", 0) < self._endpoints[request.role].spec.max_output_tokens
+            )
+            request.trace.add(Reply.of(request.role, answer.reply, short_limit=short))
         return answer
 
     async def _drained(self) -> None:

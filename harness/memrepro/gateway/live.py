@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from memrepro.core.errors import RunStopped
 from memrepro.core.models import Call, Role, Usage
-from memrepro.gateway.budget import Budget, Charge, Reservation
+from memrepro.gateway.budget import OVERBILLED, Budget, Charge, Reservation
 from memrepro.gateway.checks import hidden_fault
 from memrepro.gateway.client import Client, Exchange
 from memrepro.gateway.endpoint import OPTIONAL_KEY, Endpoint
@@ -17,6 +17,7 @@ from memrepro.gateway.faults import REMEDIES, Fault
 from memrepro.gateway.outgoing import Outgoing, prepare
 from memrepro.gateway.pacing import Halt, Throttle
 from memrepro.gateway.prices import cost_of
+from memrepro.gateway.replies import finish_warnings
 from memrepro.gateway.request import Answer, Request, embed_singly
 from memrepro.gateway.wire import MISSHAPEN
 
@@ -90,12 +91,10 @@ class Live:
         throttle = self._throttles[endpoint.base_url, request.role == "embed"]
         async with throttle.slot():
             self._halt.check()
-            async with self._budget.reserved(outgoing.bound) as reservation:
+            async with self._budget.reserved(outgoing.bound, request.role) as reservation:
                 self._halt.check()
                 sent_at = time.monotonic()
                 call, exchange = await self._call(endpoint, request, outgoing, reservation)
-            if reservation.exceeded:
-                request.trace.warn("billed-above-reservation")
             if fault := exchange.fault:
                 if fault.code == "rate-limit" or fault.wait:
                     throttle.limited(sent_at, fault.wait)
@@ -119,6 +118,8 @@ class Live:
         finally:
             call = _ended(call, endpoint, exchange, time.monotonic() - started)
             reservation.charged = Charge(call.charged_tokens, call.charged_usd)
+            if self._budget.is_overbilled(reservation):
+                call = call.model_copy(update={"warnings": [*call.warnings, OVERBILLED]})
             self._record(call)
             request.trace.calls.append(call)
         return call, exchange
@@ -134,7 +135,7 @@ def _sent(endpoint: Endpoint, request: Request, outgoing: Outgoing, held: Charge
     return request.call(
         model=endpoint.spec.model,
         status="sent",
-        usage=Usage(calls=1, unknown_calls=1, usd=0.0 if free else None),
+        usage=Usage(calls=1, unknown_calls=1, usd=0.0 if free else None, most_usd=outgoing.bound.usd or None),
         charged_tokens=held.tokens,
         charged_usd=held.usd,
         adjustments=outgoing.adjustments,
@@ -152,6 +153,7 @@ def _ended(call: Call, endpoint: Endpoint, exchange: Exchange, seconds: float) -
         "served_host": next(iter(exchange.hosts), None),
         "fingerprint": exchange.fingerprint,
         "request_id": exchange.request_id,
+        "warnings": exchange.warnings + finish_warnings(exchange.reply),
     }
     if counts := exchange.counts:
         usage = Usage(

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from memrepro.core.errors import ModelError
 from memrepro.core.models import Call, Origin, Role, Usage, total_usage
+from memrepro.gateway.replies import Reply
 from memrepro.gateway.wire import Json
 
 # These say how to deliver or file a reply, and cannot change it.
@@ -30,14 +32,20 @@ class Trace:
     """What happened on a channel on behalf of one piece of work."""
 
     origin: Origin
+    extracting: bool = False  # a memory is being filled, so a reply that loses text is a failure
     calls: list[Call] = field(default_factory=list)
     requests: list[Json] = field(default_factory=list)  # those to the answering model
-    failures: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    replies: list[Reply] = field(default_factory=list)
+    failures: list[ModelError] = field(default_factory=list)
 
-    def warn(self, code: str) -> None:
-        if code not in self.warnings:
-            self.warnings.append(code)
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(code for call in self.calls for code in call.warnings))
+
+    def add(self, reply: Reply) -> None:
+        self.replies.append(reply)
+        if self.extracting and reply.unfinished != "tool-call" and (error := reply.error):
+            self.failures.append(error)
 
 
 @dataclass(frozen=True)

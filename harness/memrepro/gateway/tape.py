@@ -7,6 +7,7 @@ from itertools import zip_longest
 from memrepro.core.errors import RunStopped
 from memrepro.core.models import Call, Role, TapeEntry
 from memrepro.gateway.endpoint import Endpoint
+from memrepro.gateway.replies import finish_warnings
 from memrepro.gateway.request import Answer, Request, embed_singly
 from memrepro.gateway.wire import MISSHAPEN, Json, chat, embeddings
 
@@ -106,6 +107,7 @@ class Replay:
             status="ok",
             usage=entry.usage,
             served_model=entry.served_model,
+            warnings=finish_warnings(entry.reply),
             reply=entry.reply,
         )
         self._record(call)

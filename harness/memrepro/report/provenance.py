@@ -8,6 +8,7 @@ from memrepro.core.results import Provenance
 from memrepro.evidence import privacy
 from memrepro.report.blocks import Table
 from memrepro.report.subjects import Subject
+from memrepro.scoring.wording import work
 
 _NOT_STATED = "not stated"
 
@@ -40,6 +41,12 @@ def _run_rows(provenance: Provenance) -> Iterator[list[str]]:
     yield ["Started", f"{provenance.started:%Y-%m-%d %H:%M %Z}".strip()]
     version = provenance.memrepro + (", with uncommitted changes" if provenance.dirty else "")
     yield ["memrepro", _with_hash(version, "commit", provenance.commit)]
+    for start in provenance.starts if provenance.starts[1:] else ():
+        made = f"{work(start.work) or 'nothing new'}, by {start.memrepro}"
+        made += ", with uncommitted changes" * bool(start.dirty) + f", as shard {start.shard}" * bool(
+            start.shard
+        )
+        yield [f"Start: {start.started:%Y-%m-%d %H:%M:%S}", _with_hash(made, "commit", start.commit)]
     yield ["Runtime", provenance.runtime]
     yield ["Profile", plan.profile + (" (keyless)" if plan.keyless else "")]
     yield ["Seed", str(plan.seed)]

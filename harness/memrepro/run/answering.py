@@ -1,51 +1,49 @@
-"""Ask one store's questions, each of a memory that has seen no other question."""
+"""Ask one store's questions, each of a memory that has seen no other question, and record what happened."""
 
 import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
 
 from memrepro.benchmarks.posing import pose
 from memrepro.core.dataset import Item, Question
-from memrepro.core.errors import ModelError, ServiceError
+from memrepro.core.errors import ModelError, ServiceError, UnfinishedReply
 from memrepro.core.models import Origin, total_usage
 from memrepro.core.results import Failure
-from memrepro.gateway.channel import Channel
+from memrepro.gateway.replies import require_finished_turn
 from memrepro.gateway.request import Trace
 from memrepro.run.backlog import Asked
-from memrepro.run.bench import Bench, together
+from memrepro.run.bench import Bench, Instance, together
 from memrepro.run.entries import Answered, Ingested
+from memrepro.run.hits import HitRecords
 from memrepro.run.ledger import new_attempt
+from memrepro.run.probing import check_probes
 from memrepro.run.stores import Store
-from memrepro.run.tracing import trace_evidence
 from memrepro.scoring.errors_as_answers import looks_like_error
-from memrepro.scoring.metrics import Metrics, Outcome
-from memrepro.systems.agent import Agent, Answer
-from memrepro.systems.catalog import needs_of
+from memrepro.scoring.recall import Haystack
+from memrepro.systems.agent import Answer
+from memrepro.systems.catalog import is_reader, needs_of
 from memrepro.systems.memories.oracle import RevealedQuestion
 
 FAILURES_IN_A_ROW = 8  # then the case's other questions are left for a rerun
 QUESTIONS_PER_COPY = 8  # fewer do not repay starting the services again
 WHOLE_HISTORY_SHARE = 0.8  # a search that returns this much of the text has chosen nothing
 
+# It is handed the question's place among those in flight, which it may keep by `pop_all`.
+OnAnswer = Callable[[Asked, Answered, AsyncExitStack], None]
+
 
 class Interview:
     def __init__(
-        self,
-        bench: Bench,
-        arm: str,
-        store: Store,
-        ingested: Ingested | None,
-        on_answer: Callable[[Asked, str], None],
+        self, bench: Bench, arm: str, store: Store, ingested: Ingested | None, on_answer: OnAnswer
     ) -> None:
         self._bench, self._arm, self._store, self._on_answer = bench, arm, store, on_answer
-        self._spec = bench.job.plan.arms[arm]
+        self._spec, self._hash = bench.job.plan.arms[arm], bench.hashes[arm].answer
         self._snapshot = bench.snapshot(ingested.attempt) if ingested else None
-        stored = ingested.stored if ingested else []
-        self._stored = None if stored is None else set(stored)
-        self._metrics = Metrics(bench.job.plan.protocol.metrics)
-        self._turns = {case: {turn.id: turn for turn in each.turns} for case, each in store.histories.items()}
+        self._probes = ingested.probes if ingested else []
+        self._records = {case: HitRecords(store, case) for case in store.histories}
         self._characters = sum(len(turn.text) for history in store.contents() for turn in history.turns)
         self._waiting: deque[Asked] = deque()
         self._failures_in_a_row = 0
@@ -57,13 +55,14 @@ class Interview:
         if needs.services or needs.serial:  # a service keeps a question until it is erased
             await self._on_copies()
             return
-        async with self._started() as (agent, channel):
+        async with self._started() as (instance, asked):
 
             async def lane() -> None:
                 while self._may_go_on():
-                    await self._ask_next(agent, channel)
+                    await self._ask_next(instance, asked)
 
             await together(lane() for _ in questions[: self._bench.job.concurrency])
+            await self._check_afterwards(instance, asked)
 
     async def _on_copies(self) -> None:
         """Further copies of the snapshot start in whatever room the other cases leave."""
@@ -89,17 +88,32 @@ class Interview:
 
     async def _lane(self) -> None:
         while self._may_go_on():
-            async with self._started() as (agent, channel):
-                while self._may_go_on() and await self._ask_next(agent, channel):
-                    pass
+            async with self._started() as (instance, asked):
+                untouched = True
+                while untouched and self._may_go_on():
+                    untouched = await self._ask_next(instance, asked)
+                if untouched or is_reader(self._spec):  # an agent may have changed its memory itself
+                    await self._check_afterwards(instance, asked)
 
     @asynccontextmanager
-    async def _started(self) -> AsyncIterator[tuple[Agent, Channel]]:
-        async with AsyncExitStack() as exits:
-            channel = exits.enter_context(self._bench.gateway.channel())
-            starting = self._bench.agent(self._arm, channel, "answer", self._snapshot)
-            trace = channel.begin(self._origin(self._store.id, None))
-            yield await self._bench.watched(exits.enter_async_context(starting), channel, trace), channel
+    async def _started(self) -> AsyncIterator[tuple[Instance, list[str]]]:
+        """A copy of the snapshot, and a list for the questions that it answers."""
+        async with self._bench.started(
+            self._origin(self._store.id, None), "answer", self._snapshot
+        ) as instance:
+            await check_probes(instance, self._arm, self._store, self._probes, "opened from its snapshot")
+            yield instance, []
+
+    async def _check_afterwards(self, instance: Instance, asked: Sequence[str]) -> None:
+        try:
+            await check_probes(instance, self._arm, self._store, self._probes, "after its questions")
+        except ServiceError:
+            for question in asked:  # nothing says when the memory was lost, so a rerun asks them all again
+                withdrawn = Answered(
+                    attempt=new_attempt(self._hash), failure="invalid-case", usage=total_usage([])
+                )
+                self._bench.ledger.add(withdrawn, self._hash, question)
+            raise
 
     def _may_go_on(self) -> bool:
         return (
@@ -108,37 +122,37 @@ class Interview:
             and self._failures_in_a_row < FAILURES_IN_A_ROW
         )
 
-    async def _ask_next(self, agent: Agent, channel: Channel) -> bool:
+    async def _ask_next(self, instance: Instance, asked: list[str]) -> bool:
         """Record the outcome. Return whether the memory is still fit for another question."""
         case, item = self._waiting.popleft()
 
         async def exchange() -> tuple[Answer, float, bool]:
             started = time.monotonic()
-            answer = await agent.ask(self._question(case, item))
+            answer = await instance.agent.ask(self._question(case, item))
             seconds = time.monotonic() - started
-            return answer, seconds, await agent.forget_question() or self._spec.keep_questions
+            return answer, seconds, await instance.agent.forget_question() or self._spec.keep_questions
 
-        async with self._bench.turns:
-            trace = channel.begin(self._origin(case, item))
+        async with AsyncExitStack() as slot:
+            await slot.enter_async_context(self._bench.turns)
+            trace, answer, untouched = instance.channel.begin(self._origin(case, item)), None, False
             try:
-                answer, seconds, untouched = await self._bench.watched(exchange(), channel, trace)
+                try:
+                    answer, seconds, untouched = await instance.do(exchange(), trace)
+                except ServiceError:  # an agent may report its model's cut reply as its own failure
+                    self._require_finished(trace, None)
+                    raise
+                self._require_finished(trace, answer)
             except ModelError as error:
-                if not self._bench.gateway.stop_reason:
-                    self._failures_in_a_row += 1
-                    self._record_failure(item, trace, "model-error")
-                    self._bench.progress.warn(f"{self._arm} {item.id}: {error.cause}")
-                return False
-        if looks_like_error(answer.text):
-            self._record_failure(item, trace, "error-as-answer")
-            raise ServiceError(f"{item.id} was answered with an error: {answer.text[:200]}")
-        self._failures_in_a_row = 0
-        shown = sum(len(hit.text) for hit in answer.hits or ())
-        if answer.ranked and shown > WHOLE_HISTORY_SHARE * self._characters:
-            trace.warn("whole-history")
-        if not untouched:
-            trace.warn("memory-write")
-        self._record(item, self._scored((case, item), answer, trace, seconds))
-        self._on_answer((case, item), answer.text)
+                self._record_failure(item, trace, error, answer)
+                return untouched
+            if answer.text and looks_like_error(answer.text):
+                self._record(item, trace, reply=answer.text, failure="error-as-answer")
+                raise ServiceError(f"{item.id} was answered with an error: {answer.text[:200]}")
+            self._failures_in_a_row = 0
+            happened = self._what_happened(case, answer, trace, untouched=untouched)
+            answered = self._record(item, trace, seconds=round(seconds, 3), **happened)
+            asked.append(item.id)
+            self._on_answer((case, item), answered, slot)
         return untouched
 
     def _question(self, case: str, item: Item) -> Question:
@@ -148,38 +162,50 @@ class Interview:
         evidence = tuple(self._store.turn_id(case, turn) for turn in item.gold.evidence)
         return RevealedQuestion(asked.text, asked.asked_on, asked.details, evidence)
 
-    def _scored(self, asked: Asked, answer: Answer, trace: Trace, seconds: float) -> Answered:
-        case, item = asked
-        hits = None if answer.hits is None else self._store.as_seen_from(case, answer.hits)
-        history = self._store.histories[case]
-        scores = self._metrics.measure(
-            Outcome(item.question, item.gold, answer.text, hits, history, answer.ranked)
-        )
-        gold = [self._turns[case][turn] for turn in item.gold.evidence]
-        stored = None
-        if self._stored is not None:
-            stored = [turn.id for turn in gold if self._store.turn_id(case, turn.id) in self._stored]
-        return Answered(
-            attempt=trace.origin.attempt,
-            answer=answer.text,
-            f1=scores.pop("f1", None),
-            scores=scores,
-            evidence=trace_evidence(gold, stored, hits if answer.ranked else None, trace.requests),
-            context_tokens=answer.context_tokens,
-            seconds=round(seconds, 3),
-            usage=total_usage(call.usage for call in trace.calls),
-            warnings=sorted({*trace.warnings, *answer.warnings}),
-        )
+    def _require_finished(self, trace: Trace, answer: Answer | None) -> None:
+        replies = [reply for reply in trace.replies if reply.role == "answer"]
+        if is_reader(self._spec):
+            for reply in replies:
+                reply.require_finished()
+        elif answer:
+            require_finished_turn(replies, answer.text or "")
+        elif replies and replies[-1].unfinished != "tool-call" and (error := replies[-1].error):
+            raise error
 
-    def _record_failure(self, item: Item, trace: Trace, failure: Failure) -> None:
+    def _what_happened(self, case: str, answer: Answer, trace: Trace, *, untouched: bool) -> dict[str, Any]:
+        warnings = {*trace.warnings, *answer.warnings, *["memory-write"] * (not untouched)}
+        happened: dict[str, Any] = {"reply": answer.text, "context_tokens": answer.context_tokens}
+        if answer.hits is None:
+            requests = Haystack.of_requests(trace.requests)
+            happened["seen"] = [
+                turn.id for turn in self._store.histories[case].turns if requests.contains(turn)
+            ]
+        else:
+            happened["ranked"] = ranked = answer.ranking is not None
+            happened["hits"] = self._records[case].of(answer.ranking or answer.hits, answer.hits)
+            if ranked and sum(len(hit.text) for hit in answer.hits) > WHOLE_HISTORY_SHARE * self._characters:
+                warnings.add("whole-history")
+        return happened | {"warnings": sorted(warnings)}
+
+    def _record_failure(self, item: Item, trace: Trace, error: ModelError, answer: Answer | None) -> None:
+        if self._bench.gateway.stop_reason:
+            return
+        self._failures_in_a_row += 1
+        failure: Failure = error.how if isinstance(error, UnfinishedReply) else "model-error"
+        before = self._bench.ledger.find(Answered, self._hash, item.id)
+        tries = before.tries + 1 if before and before.failure == failure else 1
+        self._record(item, trace, reply=answer and answer.text, failure=failure, tries=tries)
+        self._bench.progress.warn(f"{self._arm} {item.id}: {error.cause}")
+
+    def _record(self, item: Item, trace: Trace, **happened: Any) -> Answered:
         usage = total_usage(call.usage for call in trace.calls)
-        self._record(item, Answered(attempt=trace.origin.attempt, failure=failure, usage=usage))
-
-    def _record(self, item: Item, answered: Answered) -> None:
-        self._bench.ledger.add(answered, self._bench.hashes[self._arm].answer, item.id)
+        answered = Answered(attempt=trace.origin.attempt, start=self._bench.start, usage=usage, **happened)
+        self._bench.ledger.add(answered, self._hash, item.id)
         self._bench.progress.advance(self._arm, "answer")
+        return answered
 
     def _origin(self, case: str, item: Item | None) -> Origin:
-        attempt = new_attempt(self._bench.hashes[self._arm].answer)
         question = item.id if item else None
-        return Origin(arm=self._arm, case=case, stage="answer", question=question, attempt=attempt)
+        return Origin(
+            arm=self._arm, case=case, stage="answer", question=question, attempt=new_attempt(self._hash)
+        )

@@ -6,7 +6,7 @@ from memrepro.core.dataset import Case, Item
 from memrepro.core.models import Stage
 from memrepro.run.bench import Progress
 from memrepro.run.canary import needs_canary
-from memrepro.run.entries import Answered, Hashes, Judged, Validity
+from memrepro.run.entries import Answered, Hashes, Judged, Scored, Validity
 from memrepro.run.job import Job
 from memrepro.run.ledger import Ledger
 
@@ -27,8 +27,8 @@ def units(job: Job, hashes: Mapping[str, Hashes]) -> Iterator[tuple[list[str], S
 
 
 def announce(job: Job, progress: Progress, *, canaries: bool = True) -> None:
-    for arm, spec in job.plan.arms.items():
-        if canaries and needs_canary(spec):
+    for arm in job.plan.arms:
+        if canaries and needs_canary(job, arm):
             progress.expect(arm, "canary", 1)
         for stage, total in _steps(job, arm, job.cases):
             progress.expect(arm, stage, total)
@@ -49,28 +49,47 @@ class Backlog:
 
     def __init__(self, job: Job, hashes: Mapping[str, Hashes], ledger: Ledger) -> None:
         self._job = job
-        self.answers: dict[str, dict[str, str | None]] = {}  # by arm and question; None where it failed
-        self.graded: dict[str, set[str]] = {}
+        self._answers: dict[str, dict[str, str | None]] = {}  # attempts, by arm and question; None if failed
+        self._scored: dict[str, set[str]] = {}  # the attempts that have their scores
+        self._graded: dict[str, set[str]] = {}
         self._invalid: dict[str, set[str]] = {}
         for arm, each in hashes.items():
-            self.answers[arm] = {key: entry.answer for key, entry in ledger.each(Answered, each.answer)}
-            verdicts, validity = ledger.each(Judged, each.judge), ledger.each(Validity, each.answer)
-            self.graded[arm] = {key for key, entry in verdicts if entry.score is not None}
-            self._invalid[arm] = {case for case, entry in validity if entry.problem}
+            answers, verdicts = ledger.each(Answered, each.answer), ledger.each(Judged, each.judge)
+            self._answers[arm] = {key: None if entry.failure else entry.attempt for key, entry in answers}
+            self._scored[arm] = {entry.of for _, entry in ledger.each(Scored, each.score)}
+            self._graded[arm] = {entry.of for _, entry in verdicts if entry.score is not None}
+            self._invalid[arm] = {case for case, entry in ledger.each(Validity, each.answer) if entry.problem}
 
     def unanswered(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
         """Those that failed before come last, so that one that always fails cannot block the rest."""
-        answers = self.answers[arm]
+        answers = self._answers[arm]
         waiting = [(case.id, item) for case in cases for item in case.items if answers.get(item.id) is None]
         return sorted(waiting, key=lambda asked: asked[1].id in answers)
 
+    def answered(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
+        return self._answered_but_for(arm, cases, set())
+
+    def unscored(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
+        return self._answered_but_for(arm, cases, self._scored[arm])
+
+    def ungraded(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
+        return self._answered_but_for(arm, cases, self._graded[arm]) if self._job.judging else []
+
     def skip_if_done(self, arms: Sequence[str], cases: Sequence[Case], progress: Progress) -> bool:
-        questions = {item.id for case in cases for item in case.items}
         for arm in arms:
             invalid = self._invalid[arm].intersection(case.id for case in cases)
-            if invalid or self.unanswered(arm, cases) or (self._job.judging and questions - self.graded[arm]):
+            if invalid or any(left(arm, cases) for left in (self.unanswered, self.unscored, self.ungraded)):
                 return False
         for arm in arms:
             for stage, steps in _steps(self._job, arm, cases):
                 progress.advance(arm, stage, steps)
         return True
+
+    def _answered_but_for(self, arm: str, cases: Sequence[Case], done: set[str]) -> list[Asked]:
+        answers = self._answers[arm]
+        return [
+            (case.id, item)
+            for case in cases
+            for item in case.items
+            if (attempt := answers.get(item.id)) and attempt not in done
+        ]

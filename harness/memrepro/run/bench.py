@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Coroutine, Iterable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +11,7 @@ from typing import Any, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 from memrepro.benchmarks.templates import Templates
-from memrepro.core.errors import ModelError
-from memrepro.core.models import Role, Stage
+from memrepro.core.models import Origin, Role, Stage
 from memrepro.gateway.channel import Channel
 from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.request import Trace
@@ -42,6 +41,7 @@ class Progress(Protocol):
 @dataclass(frozen=True)
 class Bench:
     job: Job
+    start: str  # its id
     hashes: dict[str, Hashes]
     prompts: Templates
     ledger: Ledger
@@ -64,7 +64,7 @@ class Bench:
         return WeakKeyDictionary()
 
     @asynccontextmanager
-    async def agent(
+    async def _agent(
         self, name: str, channel: Channel, role: Role, snapshot: Path | None
     ) -> AsyncIterator[Agent]:
         job, plan = self.job, self.job.plan
@@ -97,6 +97,14 @@ class Bench:
         async with agent_kind(arm.agent).start(setting) as agent:
             yield agent
 
+    @asynccontextmanager
+    async def started(self, origin: Origin, role: Role, snapshot: Path | None) -> AsyncIterator["Instance"]:
+        """The calls that a system makes as it starts are `origin`'s."""
+        async with AsyncExitStack() as exits:
+            channel = exits.enter_context(self.gateway.channel())
+            starting = exits.enter_async_context(self._agent(origin.arm, channel, role, snapshot))
+            yield Instance(self, await self.watched(starting, channel, channel.begin(origin)), channel)
+
     def snapshot(self, attempt: str) -> Path:
         return snapshot_in(self.job.folder, attempt)
 
@@ -114,15 +122,33 @@ class Bench:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
         if trace.failures:
-            raise ModelError(f"a model call failed ({trace.failures[0]})")
+            raise trace.failures[0]
         return task.result()
 
 
-async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Run all at once. The first error cancels the rest, and is raised as itself."""
+@dataclass(frozen=True)
+class Instance:
+    """One running copy of an arm."""
+
+    bench: Bench
+    agent: Agent
+    channel: Channel
+
+    async def do(self, work: Coroutine[Any, Any, Value], trace: Trace) -> Value:
+        return await self.bench.watched(work, self.channel, trace)
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """The first error cancels the rest, and is raised as itself."""
     try:
         async with asyncio.TaskGroup() as group:
-            for each in work:
-                group.create_task(each)
+            yield group
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
+
+
+async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    async with task_group() as group:
+        for each in work:
+            group.create_task(each)

@@ -1,62 +1,93 @@
-"""Before anything is spent on an arm, it must store one made-up fact and bring it back."""
+"""Before anything is spent on an arm, a made-up fact must come back by the path that a case takes."""
 
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import datetime
+from pathlib import Path
 
 from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import ServiceError
 from memrepro.core.models import Origin
-from memrepro.core.plan import ArmSpec
-from memrepro.run.bench import Bench
+from memrepro.run.bench import Bench, Instance
 from memrepro.run.entries import CanaryPassed
+from memrepro.run.ingesting import filled
+from memrepro.run.job import Job
 from memrepro.run.ledger import new_attempt
+from memrepro.run.namespaces import delete_namespace
 from memrepro.scoring.recall import Haystack
 from memrepro.systems.catalog import needs_of
 
 CASE = "canary"
-NAME = Turn("", "", "Quillfeather")
-TURNS = (
-    Turn("1", "Ines", f"Big news: today I bought a sailing boat, and I named the boat {NAME.text}."),
-    Turn("2", "Tomas", "Congratulations on the boat! I will remember that name."),
-)
-HISTORY = History(
-    ("Ines", "Tomas"), (Session(1, datetime(2023, 3, 4, 10), "10:00 am on 4 March, 2023", TURNS),)
-)
+WHEN = datetime(2023, 3, 4, 10)
+BOAT, PARROT = "Quillfeather", "Marzipandora"
 # A real model may not think of searching, so it is asked again, more plainly.
 QUESTIONS = (
     "What did Ines name her sailing boat?",
     "Search your memory for Ines and her sailing boat. What is the boat's name?",
     "Use your search tool with the query 'boat', then say what Ines named the boat.",
 )
+OTHER_STORES_QUESTION = "What did Ines name her grey parrot?"
 
 
-def needs_canary(arm: ArmSpec) -> bool:
-    return arm.memory not in ("none", "oracle") and needs_of(arm).canary
+def needs_canary(job: Job, name: str) -> bool:
+    arm = job.plan.arms[name]
+    return job.checked and arm.memory not in ("none", "oracle") and needs_of(arm).canary
 
 
 async def check_canary(bench: Bench, arm: str) -> None:
     settings_hash = bench.hashes[arm].answer
     if bench.ledger.latest(CanaryPassed, settings_hash):
         return
-    attempt = new_attempt(settings_hash)
-    details = bench.job.cases[0].items[0].question.details  # the protocol's prompts may need them
-    with bench.gateway.channel() as channel:
-        trace = channel.begin(Origin(arm=arm, case=CASE, stage="canary", attempt=attempt))
-
-        async def is_recalled() -> bool:
-            async with bench.agent(arm, channel, "answer", snapshot=None) as agent:
-                await agent.ingest(HISTORY)
-                await agent.settle()
-                for text in QUESTIONS:
-                    trace.requests.clear()  # ingest showed the model the fact
-                    await agent.ask(Question(text, HISTORY.sessions[0].time, details))
-                    await agent.forget_question()
-                    if Haystack.of_requests(trace.requests).contains(NAME):
-                        return True
-            return False
-
-        if not await bench.watched(is_recalled(), channel, trace):
-            remedy = (
-                "Check that the model can call tools, and that the extraction model follows instructions."
+    origin = Origin(arm=arm, case=CASE, stage="canary", attempt=new_attempt(settings_hash))
+    unconfined = needs_of(bench.job.plan.arms[arm]).unconfined
+    async with AsyncExitStack() as exits:
+        snapshot = await exits.enter_async_context(_store(bench, origin, "sailing boat", BOAT))
+        if unconfined:
+            await exits.enter_async_context(_store(bench, origin, "grey parrot", PARROT))
+        instance = await exits.enter_async_context(bench.started(origin, "answer", snapshot))
+        if unconfined and await _reaches(instance, origin, OTHER_STORES_QUESTION, PARROT):
+            raise ServiceError(
+                "a fact that was put in one store came back from another, so cases would mix",
+                remedy="Keep each namespace, or each plugin's `context.folder`, apart from the others.",
             )
-            raise ServiceError("a fact that was just stored never reached the answering model", remedy=remedy)
-    bench.ledger.add(CanaryPassed(attempt=attempt), settings_hash)
+        for question in QUESTIONS:
+            if await _reaches(instance, origin, question, BOAT):
+                break
+        else:
+            raise ServiceError(
+                "a fact that was stored, saved and opened again never reached the answering model",
+                remedy="Check that the memory keeps its store across a restart (a plugin's is `context.folder`), "
+                "that the model can call tools, and that the extraction model follows instructions.",
+            )
+    bench.ledger.add(CanaryPassed(attempt=origin.attempt), settings_hash)
+
+
+@asynccontextmanager
+async def _store(bench: Bench, origin: Origin, thing: str, name: str) -> AsyncIterator[Path]:
+    """The snapshot of a throwaway memory that holds one fact."""
+    noun = thing.split()[-1]
+    turns = (
+        Turn("1", "Ines", f"Big news: today I bought a {thing}, and I named the {noun} {name}."),
+        Turn("2", "Tomas", f"Congratulations on the {noun}! I will remember that name."),
+    )
+    history = History(("Ines", "Tomas"), (Session(1, WHEN, "10:00 am on 4 March, 2023", turns),))
+    snapshot = bench.snapshot(f"{origin.attempt}-{noun}")
+    async with filled(bench, origin, [history], snapshot):
+        pass
+    try:
+        yield snapshot
+    finally:
+        with suppress(ServiceError):  # then its snapshot stays, for `clean`
+            await delete_namespace(snapshot)
+            shutil.rmtree(snapshot, ignore_errors=True)
+
+
+async def _reaches(instance: Instance, origin: Origin, question: str, name: str) -> bool:
+    job, agent, trace = instance.bench.job, instance.agent, instance.channel.begin(origin)
+    details = job.cases[0].items[0].question.details  # the protocol's prompts may need them
+    answer = await instance.do(agent.ask(Question(question, WHEN, details)), trace)
+    await instance.do(agent.forget_question(), trace)
+    if job.plan.protocol.answered:
+        return Haystack.of_requests(trace.requests).contains(Turn("", "", name))
+    return Haystack(hit.text for hit in answer.hits or ()).contains(Turn("", "", name))

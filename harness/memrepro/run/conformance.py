@@ -15,9 +15,7 @@ from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import ModelError, ServiceError
 from memrepro.core.models import Origin, Role
 from memrepro.core.record import Record
-from memrepro.gateway.channel import Channel
-from memrepro.gateway.request import Trace
-from memrepro.run.bench import Bench
+from memrepro.run.bench import Bench, Instance
 from memrepro.run.ledger import new_attempt
 from memrepro.runtime.commands import CommandError
 from memrepro.scoring.recall import Haystack
@@ -88,20 +86,23 @@ ASIDE = Fact("tandem bicycle", "Zephyrine", 2021)  # said only in a question
 class Subject:
     """One running instance of the system."""
 
-    bench: Bench
-    agent: Agent
-    channel: Channel
-    trace: Trace
+    instance: Instance
+    origin: Origin
+
+    @property
+    def agent(self) -> Agent:
+        return self.instance.agent
 
     async def learn(self, *sessions: Session) -> Contents:
-        await self.bench.watched(self.agent.ingest(_history(*sessions)), self.channel, self.trace)
-        return await self.bench.watched(self.agent.settle(), self.channel, self.trace)
+        trace = self.instance.channel.begin(self.origin, extracting=True)
+        await self.instance.do(self.agent.ingest(_history(*sessions)), trace)
+        return await self.instance.do(self.agent.settle(), trace)
 
     async def shown(self, question: str) -> tuple[Haystack, bool]:
         """What the answering model was shown, and whether the question could then be erased."""
-        self.trace.requests.clear()
-        await self.bench.watched(self.agent.ask(Question(question, TODAY)), self.channel, self.trace)
-        return Haystack.of_requests(self.trace.requests), await self.agent.forget_question()
+        trace = self.instance.channel.begin(self.origin)
+        await self.instance.do(self.agent.ask(Question(question, TODAY)), trace)
+        return Haystack.of_requests(trace.requests), await self.agent.forget_question()
 
     async def recalls(self, fact: Fact) -> bool:
         return _holds((await self.shown(fact.question))[0], fact.name)
@@ -188,7 +189,7 @@ class Suite:
             self._note("failed-extraction", "unsupported", "it uses no extraction model of ours")
             return
         async with self._started(role="extract") as subject:
-            subject.channel.spoiled = "extract"
+            subject.instance.channel.spoiled = "extract"
             try:
                 contents = await asyncio.wait_for(subject.learn(BOAT.told(1)), FAILURE_SECONDS)
                 harmless = _holds(Haystack(contents.texts), BOAT.name)
@@ -201,10 +202,9 @@ class Suite:
     @asynccontextmanager
     async def _started(self, snapshot: Path | None = None, role: Role = "answer") -> AsyncIterator[Subject]:
         attempt = new_attempt(self._bench.hashes[self._arm].answer)
-        with self._bench.gateway.channel() as channel:
-            trace = channel.begin(Origin(arm=self._arm, case="check", stage="canary", attempt=attempt))
-            async with self._bench.agent(self._arm, channel, role, snapshot) as agent:
-                yield Subject(self._bench, agent, channel, trace)
+        origin = Origin(arm=self._arm, case="check", stage="canary", attempt=attempt)
+        async with self._bench.started(origin, role, snapshot) as instance:
+            yield Subject(instance, origin)
 
     def _saved(self) -> Path:
         if not self._snapshot.exists():

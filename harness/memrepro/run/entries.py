@@ -1,24 +1,26 @@
-"""What the ledger records. Each entry is filed under a settings hash and a subject; the latest one holds."""
+"""What the ledger records. Each entry is filed under a stage's hash and a subject; the latest one holds."""
 
 from typing import ClassVar, Self
 
 from pydantic import model_validator
 
-from memrepro.core.models import Usage
+from memrepro.core.models import Unfinished, Usage
 from memrepro.core.plan import Plan
 from memrepro.core.record import Record, Sha256, optional
-from memrepro.core.results import EvidenceHits, Failure, Note, Provenance, Verdict
+from memrepro.core.results import EvidenceHits, Failure, Note, Provenance, Start, Verdict
 
 
 class Hashes(Record):
     ingest: Sha256
     answer: Sha256
     judge: Sha256
+    score: str = optional("")  # of the scorers that need no model
     memory: str = optional("")  # `ingest` without the arm's name: arms that share it share a snapshot
 
 
 class Entry(Record):
     kind: ClassVar[str]
+    terse: ClassVar[bool] = False  # there is one for each question, so defaults are not written
 
 
 class Shard(Record):
@@ -35,6 +37,12 @@ class Started(Entry):
     categories: dict[str, str]  # by question
     data: str
     shard: Shard | None = optional(None)
+    id: str = optional("")  # of its `Contributor`; empty in version 1
+    salts: dict[str, str] = optional({})  # by arm: in its hashes, so that no earlier work matches them
+    private: dict[str, str] = optional({})  # hashes of what no plan shows: addresses, images and code
+    notes: dict[str, list[Note]] = optional({})  # by arm
+    max_usd: float | None = optional(None)
+    token_budget: int | None = optional(None)
 
     @model_validator(mode="after")
     def _covers_its_plan(self) -> Self:
@@ -43,6 +51,21 @@ class Started(Entry):
         if self.hashes.keys() != plan.arms.keys() or not planned <= self.categories.keys():
             raise ValueError("its arms or questions are not those of its plan")
         return self
+
+
+class Contributor(Entry):
+    """A start, filed under its id. It follows its work into a merged run, or one that borrows a snapshot."""
+
+    kind = "contributor"
+    start: Start
+
+
+class Probe(Record):
+    """A search of a settled memory, which must give much the same before and after the questions."""
+
+    session: int
+    query: str
+    words: list[str]  # the history's rare words among its results; none where results vary
 
 
 class CanaryPassed(Entry):
@@ -57,6 +80,8 @@ class Ingested(Entry):
     notes: list[Note]
     seconds: float
     snapshot_sha256: Sha256
+    start: str = optional("")
+    probes: list[Probe] = optional([])
 
 
 class Offered(Entry):
@@ -78,18 +103,47 @@ class Validity(Entry):
     problem: str | None
 
 
+class Retrieved(Record):
+    """One hit, as its memory gave it."""
+
+    text: str | None = None  # None for its one source turn as written, which the dataset holds
+    sources: tuple[str, ...] = ()
+    tokens: int
+    shown: bool = True  # false where the context budget left it out
+
+
 class Answered(Entry):
+    """What happened when a question was asked. It holds no score."""
+
     kind = "answered"
+    terse = True
     attempt: str
-    answer: str | None = None
+    start: str = ""
+    reply: str | None = None  # raw; None where the call failed, or the plan has no reader
     failure: Failure | None = None
-    f1: float | None = None
-    evidence: EvidenceHits | None = None
+    tries: int = 1  # in a row that ended like this one
+    hits: list[Retrieved] | None = None  # a reader's
+    ranked: bool = False  # the hits are a search's, best first
+    seen: list[str] | None = None  # an agent's: the turns whose words reached its model
+    context_tokens: int | None = None
     seconds: float | None = None
     usage: Usage
     warnings: list[str] = []
-    scores: dict[str, float] = optional({})
-    context_tokens: int | None = optional(None)
+
+
+class Scored(Entry):
+    """What the scorers that need no model made of an answer."""
+
+    kind = "scored"
+    terse = True
+    of: str  # the answer's attempt
+    start: str = ""
+    answer: str | None = None  # as the protocol reads the reply
+    f1: float | None = None
+    scores: dict[str, float] = {}
+    evidence: EvidenceHits | None = None
+    traced: float | None = None  # where the memory paraphrases: the share of hits that lead back to a turn
+    warnings: list[str] = []
 
 
 class Judged(Entry):
@@ -100,6 +154,10 @@ class Judged(Entry):
     problem: str | None = None
     partial: float | None = optional(None)  # a score that is neither 0 nor 1, and so has no verdict
     scores: dict[str, float] = optional({})
+    of: str = optional("")  # in a run, the answer's attempt
+    start: str = optional("")
+    unfinished: Unfinished | None = optional(None)
+    tries: int = optional(1)  # in a row that ended like this one
 
     @property
     def score(self) -> float | None:

@@ -2,12 +2,17 @@
 
 import shutil
 import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
 
+from memrepro.core.dataset import History
 from memrepro.core.digests import folder_digest
 from memrepro.core.models import Origin
-from memrepro.run.bench import Bench
+from memrepro.run.bench import Bench, Instance
 from memrepro.run.entries import Ingested, Offered
 from memrepro.run.ledger import new_attempt
+from memrepro.run.probing import needs_probes, take_probes
 from memrepro.run.snapshots import Snapshots
 from memrepro.run.stores import Store
 from memrepro.scoring.recall import Haystack
@@ -24,7 +29,23 @@ async def ingest(bench: Bench, arm: str, store: Store) -> Ingested:
     if bench.ledger.find(Ingested, hashes.ingest, store.id):
         bench.progress.alarm(f"{arm} {store.id}: its snapshot is missing or damaged, so it is ingested again")
     before = bench.ledger.calls_so_far()
-    ingested = await _fill(bench, arm, store)
+    attempt, started = new_attempt(hashes.ingest), time.monotonic()
+    origin = Origin(arm=arm, case=store.id, stage="ingest", attempt=attempt)
+    probed = bench.job.checked and needs_probes(bench.job.plan.arms[arm])
+    async with filled(bench, origin, store.contents(), snapshot := bench.snapshot(attempt)) as (
+        instance,
+        contents,
+    ):
+        probes = await take_probes(instance, arm, store) if probed else []
+    ingested = Ingested(
+        attempt=attempt,
+        start=bench.start,
+        stored=_held_verbatim(contents, store),
+        probes=probes,
+        notes=list(contents.notes),
+        seconds=time.monotonic() - started,
+        snapshot_sha256=folder_digest(snapshot),
+    )
     bench.ledger.add(ingested, hashes.ingest, store.id)
     bench.ledger.add(
         Offered(ingested=ingested, calls=(before, bench.ledger.calls_so_far())), hashes.memory, store.id
@@ -32,32 +53,21 @@ async def ingest(bench: Bench, arm: str, store: Store) -> Ingested:
     return ingested
 
 
-async def _fill(bench: Bench, arm: str, store: Store) -> Ingested:
-    attempt, started = new_attempt(bench.hashes[arm].ingest), time.monotonic()
-    snapshot = bench.snapshot(attempt)
-    with bench.gateway.channel() as channel:
-        trace = channel.begin(Origin(arm=arm, case=store.id, stage="ingest", attempt=attempt))
-
-        async def fill() -> Contents:
-            async with bench.agent(arm, channel, "extract", snapshot=None) as agent:
-                for history in store.contents():
-                    await agent.ingest(history)
-                contents = await agent.settle()
-                await agent.save(snapshot)
-            return contents
-
-        try:
-            contents = await bench.watched(fill(), channel, trace)
-        except BaseException:
-            shutil.rmtree(snapshot, ignore_errors=True)
-            raise
-    return Ingested(
-        attempt=attempt,
-        stored=_held_verbatim(contents, store),
-        notes=list(contents.notes),
-        seconds=time.monotonic() - started,
-        snapshot_sha256=folder_digest(snapshot),
-    )
+@asynccontextmanager
+async def filled(
+    bench: Bench, origin: Origin, histories: Iterable[History], snapshot: Path
+) -> AsyncIterator[tuple[Instance, Contents]]:
+    """A new memory that has settled. It is saved to `snapshot` when the context is left."""
+    try:
+        async with bench.started(origin, "extract", snapshot=None) as instance:
+            trace = instance.channel.begin(origin, extracting=True)
+            for history in histories:
+                await instance.do(instance.agent.ingest(history), trace)
+            yield instance, await instance.do(instance.agent.settle(), trace)
+            await instance.do(instance.agent.save(snapshot), instance.channel.begin(origin, extracting=True))
+    except BaseException:
+        shutil.rmtree(snapshot, ignore_errors=True)
+        raise
 
 
 def _held_verbatim(contents: Contents, store: Store) -> list[str] | None:

@@ -47,6 +47,8 @@ class Job:
     caps: Caps
     until: str | None = None
     trial: bool = False
+    fresh: bool = False
+    checked: bool = True  # by canary and probes; a tape has passed them, and holds no probe's calls
     copies: int = 1
     hang_seconds: float = HANG_SECONDS
     lenders: Sequence[Path] = ()  # other runs whose snapshots may be taken
@@ -96,6 +98,9 @@ def make_job(request: Request) -> Job:
     folder = settings.out or _default_folder(request, profile, pin_set, dataset.info)
     before = last_start(folder)
     protocol = choose_protocol(request, profile, before.provenance.plan if before else None, notices.append)
+    if not protocol.answered and (agents := [name for name, arm in arms.items() if arm.agent != "reader"]):
+        cause = f"{agents[0]} makes no search of its own to score, and the protocol asks for no answer"
+        raise InputError(cause, place="protocol.answered", remedy="Choose single-turn arms with --arm.")
     models = _models(arms, profile, protocol)
     everything = counted(dataset, protocol)
     cases = _select(everything, settings, trial, data)
@@ -118,7 +123,9 @@ def make_job(request: Request) -> Job:
     plan = validate(Plan, fields, request.experiment)
     caps = Caps(max_usd=settings.max_usd, tokens=settings.token_budget)
     caps.check({role: profile.endpoints[role] for role in models})
-    given = {name: getattr(settings, name) for name in ("until", "hang_seconds", "plugins", "connections")}
+    given = {
+        name: getattr(settings, name) for name in ("until", "fresh", "hang_seconds", "plugins", "connections")
+    }
     given |= _limits(settings, profile) | {"lenders": _lenders(settings, folder)}
     return Job(plan, cases, data, profile, folder, caps=caps, trial=trial, notices=notices, **given)
 
@@ -176,8 +183,8 @@ def _lenders(settings: Settings, folder: Path) -> list[Path]:
 
 def _models(arms: Mapping[str, ArmSpec], profile: Profile, protocol: Protocol) -> dict[Role, ModelSpec]:
     used = {
-        "answer",
-        *["judge"] * protocol.judged,
+        *["answer"] * protocol.answered,
+        *["judge"] * (protocol.answered and protocol.judged),
         *(role for arm in arms.values() for role in (*needs_of(arm).roles, *needs_of(arm).answer_roles)),
     }
     return {role: endpoint.spec for role, endpoint in profile.endpoints.items() if role in used}

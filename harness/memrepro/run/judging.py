@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Gold
-from memrepro.core.errors import ModelError, RunStopped
+from memrepro.core.errors import ModelError, RunStopped, UnfinishedReply
 from memrepro.core.models import Origin
 from memrepro.core.protocol import Protocol
 from memrepro.gateway.gateway import Gateway
@@ -21,19 +21,23 @@ class Judge:
     async def grade(self, origin: Origin, question: str, gold: Gold, answer: str) -> Judged:
         replies: list[str] = []
         with self.gateway.channel() as channel:
-            channel.begin(origin)
+            trace = channel.begin(origin)
 
             async def send(messages: Messages) -> str:
                 replies.append(
                     reply := await channel.chat("judge", messages, **self.protocol.grading.request)
                 )
+                trace.replies[-1].require_finished()
                 return reply
 
             hearing = Hearing(question, gold, answer, self.protocol, self.prompts, send)
             try:
                 grade = await find_grader(self.protocol)(hearing)
             except (ModelError, RunStopped) as error:
-                return Judged(attempt=origin.attempt, reply=None, verdict=None, problem=error.cause)
+                how = error.how if isinstance(error, UnfinishedReply) else None
+                return Judged(
+                    attempt=origin.attempt, reply=None, verdict=None, problem=error.cause, unfinished=how
+                )
         reply = "\n".join(replies)
         return Judged(
             attempt=origin.attempt,

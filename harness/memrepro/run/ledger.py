@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import sqlite3
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -14,18 +14,19 @@ from pydantic import ValidationError
 from memrepro.core.errors import InputError
 from memrepro.core.models import Call
 from memrepro.core.record import Record
-from memrepro.run.entries import Entry, Offered, Started
+from memrepro.run.entries import Contributor, Entry, Offered, Started
 
 Kind = TypeVar("Kind", bound=Entry)
 Stored = TypeVar("Stored", bound=Record)
 
 FILE_NAME = "ledger.sqlite"
-VERSION = 1
+VERSION = 2
 _TABLES = """
 CREATE TABLE entries (seq INTEGER PRIMARY KEY, kind TEXT, hash TEXT, subject TEXT, body TEXT);
 CREATE TABLE calls (seq INTEGER PRIMARY KEY, id TEXT, body TEXT);
 """
 _ADD_ENTRY = "INSERT INTO entries (kind, hash, subject, body) VALUES (?, ?, ?, ?)"
+_NO_HITS = "json_remove(body, '$.hits')"
 _ADD_CALL = "INSERT INTO calls (id, body) VALUES (?, ?)"
 _GUARDS = "".join(
     f"CREATE TRIGGER no_{change}_{table} BEFORE {change} ON {table} "
@@ -44,38 +45,58 @@ class Ledger:
         self._failure: sqlite3.Error | None = None
 
     def add(self, entry: Entry, settings_hash: str = "", subject: str = "") -> None:
-        row = (entry.kind, settings_hash, subject, entry.model_dump_json())
+        row = (entry.kind, settings_hash, subject, entry.model_dump_json(exclude_defaults=entry.terse))
         self._append(_ADD_ENTRY, row)
 
     def latest(self, kind: type[Kind], settings_hash: str = "") -> dict[str, Kind]:
         return dict(self.each(kind, settings_hash))
 
     def each(self, kind: type[Kind], settings_hash: str) -> Iterator[tuple[str, Kind]]:
-        """The latest entry for each subject."""
-        query = "SELECT subject, body, max(seq) FROM entries WHERE kind = ? AND hash = ? GROUP BY subject"
+        """The latest entry for each subject, less any hits."""
+        query = (
+            f"SELECT subject, {_NO_HITS}, max(seq) FROM entries WHERE kind = ? AND hash = ? GROUP BY subject"
+        )
         rows = self._database.execute(query, (kind.kind, settings_hash))
         return ((subject, _parse(kind, body)) for subject, body, _ in rows)
 
-    def find(self, kind: type[Kind], settings_hash: str, subject: str) -> Kind | None:
-        query = "SELECT body FROM entries WHERE kind = ? AND hash = ? AND subject = ? ORDER BY seq DESC"
-        found = self._database.execute(query, (kind.kind, settings_hash, subject)).fetchone()
-        return _parse(kind, found[0]) if found else None
+    def find(self, kind: type[Kind], settings_hash: str, subject: str, *, hits: bool = True) -> Kind | None:
+        return next(self.newest_first(kind, settings_hash, subject, hits=hits), None)
 
-    def absorb(self, other: "Ledger", subjects: Container[str]) -> None:
-        """Append another ledger's calls, and its entries on these subjects but for its starts."""
+    def newest_first(
+        self, kind: type[Kind], settings_hash: str = "", subject: str = "", *, hits: bool = True
+    ) -> Iterator[Kind]:
+        body = "body" if hits else _NO_HITS
+        query = f"SELECT {body} FROM entries WHERE kind = ? AND hash = ? AND subject = ? ORDER BY seq DESC"
+        rows = self._database.execute(query, (kind.kind, settings_hash, subject)).fetchall()
+        return (_parse(kind, text) for (text,) in rows)
+
+    @property
+    def version(self) -> int:
+        return int(self._database.execute("PRAGMA user_version").fetchone()[0])
+
+    @version.setter
+    def version(self, version: int) -> None:
+        self._database.execute(f"PRAGMA user_version = {version}")
+
+    def absorb(self, other: "Ledger", subjects: Container[str], refiled: Callable[[str], str]) -> None:
+        """Append another ledger's calls, contributors, and entries on these subjects but for its starts.
+
+        `refiled` changes the hashes and attempts in a text to those of this ledger.
+        """
         offset, run = self.calls_so_far(), self._database
         run.execute("BEGIN")
-        run.executemany(_ADD_CALL, other._database.execute("SELECT id, body FROM calls ORDER BY seq"))
+        calls = other._database.execute("SELECT id, body FROM calls ORDER BY seq")
+        run.executemany(_ADD_CALL, ((id, refiled(body)) for id, body in calls))
         query = "SELECT kind, hash, subject, body FROM entries WHERE kind != ? ORDER BY seq"
         for kind, settings_hash, subject, body in other._database.execute(query, (Started.kind,)):
-            if subject not in subjects:
+            if subject not in subjects and kind != Contributor.kind:
                 continue
             if kind == Offered.kind:
                 offer = _parse(Offered, body)
                 body = Offered(
                     ingested=offer.ingested, calls=(offer.calls[0] + offset, offer.calls[1] + offset)
                 ).model_dump_json()
-            run.execute(_ADD_ENTRY, (kind, settings_hash, subject, body))
+            run.execute(_ADD_ENTRY, (kind, refiled(settings_hash), subject, refiled(body)))
         run.execute("COMMIT")
 
     def restore(self, table: str, rows: Iterable[tuple[object, ...]]) -> int:
@@ -140,11 +161,15 @@ def _parse(kind: type[Stored], body: str) -> Stored:
 
 
 def new_attempt(settings_hash: str) -> str:
-    return f"{settings_hash[:16]}-{secrets.token_hex(6)}"
+    return f"{attempt_prefix(settings_hash)}{secrets.token_hex(6)}"
+
+
+def attempt_prefix(settings_hash: str) -> str:
+    return f"{settings_hash[:16]}-"
 
 
 def is_attempt_under(attempt: str, settings_hash: str) -> bool:
-    return attempt.startswith(settings_hash[:16])
+    return attempt.startswith(attempt_prefix(settings_hash))
 
 
 def ledger_in(folder: Path) -> Path:
@@ -183,6 +208,9 @@ def open_side_ledger(folder: Path, *, write: bool = False) -> Iterator[Ledger]:
     with open_ledger(folder, write=write) as ledger:
         if ledger.latest(Started):
             raise InputError("this is a run's folder", file=folder, remedy="Choose another --out.")
+        if ledger.version == 1:
+            cause = "memrepro 0.3.0 wrote it, and did not record which server its replies came from"
+            raise InputError(cause, file=folder, remedy="It is left as it is. Choose another --out.")
         yield ledger
 
 

@@ -13,9 +13,15 @@ async def delete_namespaces(run: Path) -> list[str]:
     for snapshot in sorted(file.parent for file in run.glob(f"snapshots/*/{FILE_NAME}")):
         namespace = read_namespace(snapshot)
         if (name := f"{namespace.name} from {namespace.memory}") not in deleted:  # arms can share one
-            discard = memory_kind(namespace.memory).discard
-            assert discard
-            await discard(snapshot)
+            await delete_namespace(snapshot)
             deleted.append(name)
         shutil.rmtree(snapshot)
     return deleted
+
+
+async def delete_namespace(snapshot: Path) -> None:
+    """Of one snapshot, if its store is elsewhere."""
+    if (snapshot / FILE_NAME).exists():
+        discard = memory_kind(read_namespace(snapshot).memory).discard
+        assert discard
+        await discard(snapshot)

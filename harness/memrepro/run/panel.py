@@ -17,6 +17,7 @@ from memrepro.gateway.budget import Caps
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.run.bench import Progress, together
 from memrepro.run.entries import Judged
+from memrepro.run.identity import judge_identity
 from memrepro.run.job import HOSTED_CONCURRENCY, profile_of
 from memrepro.run.judging import Judge
 from memrepro.run.ledger import Ledger, is_attempt_under, new_attempt, open_side_ledger
@@ -24,7 +25,7 @@ from memrepro.run.metering import metered_gateway
 from memrepro.run.result import is_run
 from memrepro.run.settings import Request
 from memrepro.scoring.diagnosis import PASS_MARK
-from memrepro.scoring.judge import judge_name, prompt_digest
+from memrepro.scoring.judge import judge_name
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ class Panel:
                 yield call
 
     def _hash(self, judge: Endpoint) -> str:
-        return digest([judge.spec, prompt_digest(self.protocol)])
+        return digest(judge_identity(judge, self.protocol))
 
 
 def make_panel(request: Request, names: Sequence[str], folder: Path) -> Panel:

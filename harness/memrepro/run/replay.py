@@ -40,7 +40,8 @@ def replay_job(plan: Plan, data: Path | None, folder: Path, plugins: Mapping[str
         raise RunStopped(cause, file=path, remedy=f"Give {plan.dataset.label} with --data.")
     plan = plan.model_copy(update={"dataset": dataset.info, "pins": plan.pins | local_pins(plan, plugins)})
     profile = Profile("tape", replay_endpoints(plan.models))
-    return Job(plan, cases, path, profile, folder, cores(), default_stacks(cores()), Caps(), plugins=plugins)
+    limits = cores(), default_stacks(cores()), Caps()
+    return Job(plan, cases, path, profile, folder, *limits, checked=False, plugins=plugins)
 
 
 def outcome_differences(recorded: Result, replayed: Result) -> Iterator[str]:
@@ -65,7 +66,7 @@ def usage_differences(recorded: Iterable[TapeEntry], replayed: Iterable[TapeEntr
 def _by_stage(entries: Iterable[TapeEntry]) -> dict[str, list[Usage]]:
     usages = defaultdict(list)
     for entry in entries:
-        # A run that was resumed started its services more often than its replay does.
-        if entry.question or entry.stage != "answer":
+        # A run that was resumed started its services more often than its replay does, which has no canary.
+        if entry.question or entry.stage == "ingest":
             usages[f"{entry.arm} {entry.case} {entry.stage}"].append(entry.usage)
     return usages

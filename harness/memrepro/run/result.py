@@ -1,15 +1,17 @@
 """Reading a run's result out of its ledger: the latest plan, and only work done under its hashes."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from memrepro.core.errors import InputError
 from memrepro.core.models import Call, TapeEntry
-from memrepro.core.results import Arm, Result, Row, Setup, Status
+from memrepro.core.results import Result, Setup, Start
 from memrepro.run.arm_record import ArmRecord
-from memrepro.run.entries import Answered, CanaryPassed, Hashes, Ingested, Judged, Started
+from memrepro.run.entries import Answered, CanaryPassed, Contributor, Hashes, Ingested, Judged, Started
 from memrepro.run.ledger import FILE_NAME, Ledger, is_attempt_under, open_ledger
-from memrepro.run.tally import Tally
+from memrepro.run.tally import Tally, passed_caps
+from memrepro.run.version1 import ScoredAnswer
 
 
 def is_run(folder: Path) -> bool:
@@ -28,11 +30,10 @@ def load_run(folder: Path) -> Result:
         started = _last_start(ledger, folder)
         plan = started.provenance.plan
         tally = Tally(call for call in ledger.calls() if _is_planned(call, started))
-        arms, rows = [], []
-        for name in plan.arms:
-            record = ArmRecord(ledger, started, name)
-            arms.append(record.arm(tally))
-            rows += record.rows
+        of_the_run = list(passed_caps(ledger.calls(), started.max_usd, started.token_budget))
+        records = [ArmRecord(ledger, started, name) for name in plan.arms]
+        arms = [record.arm(tally, of_the_run) for record in records]
+        starts = _contributors(ledger, started, records)
     judge = plan.models.get("judge")
     setup = Setup(
         track=plan.track,
@@ -41,11 +42,33 @@ def load_run(folder: Path) -> Result:
         protocol_sha256=plan.protocol.sha256,
         judge=judge.model if judge else None,
     )
-    provenance = started.provenance.model_copy(update={"served": tally.served()})
-    status = _status(arms, rows, judged=judge is not None)
-    return Result(
-        name=plan.experiment, status=status, setup=setup, arms=arms, rows=rows, provenance=provenance
+    dirty = any(start.dirty for start in starts) or started.provenance.dirty
+    provenance = started.provenance.model_copy(
+        update={"served": tally.served(), "starts": starts, "dirty": dirty}
     )
+    statuses = {record.status for record in records}
+    return Result(
+        name=plan.experiment,
+        status="invalid"
+        if "invalid" in statuses
+        else "incomplete"
+        if "incomplete" in statuses
+        else "complete",
+        setup=setup,
+        arms=arms,
+        rows=[row for record in records for row in record.rows],
+        provenance=provenance,
+    )
+
+
+def _contributors(ledger: Ledger, started: Started, records: Iterable[ArmRecord]) -> list[Start]:
+    counts: dict[str, Counter[str]] = defaultdict(Counter, {started.id: Counter()})
+    for record in records:
+        for (start, kind), number in (+record.contributions).items():
+            counts[start][kind] += number
+    known = {id: entry.start for id, entry in ledger.each(Contributor, "") if id in counts}
+    in_order = sorted(known, key=lambda id: (id == started.id, known[id].started, known[id].shard or ""))
+    return [known[id].model_copy(update=counts[id]) for id in in_order]
 
 
 def load_tape(folder: Path) -> list[TapeEntry]:
@@ -58,7 +81,8 @@ def read_tape(folder: Path) -> Iterator[TapeEntry]:
 
     with open_ledger(folder) as ledger:
         started = _last_start(ledger, folder)
-        attempts = {attempt for hashes in started.hashes.values() for attempt in _attempts(ledger, hashes)}
+        answers = Answered if started.id else ScoredAnswer
+        attempts = {each for hashes in started.hashes.values() for each in _attempts(ledger, hashes, answers)}
         for call in ledger.calls(replies=True):
             starting = call.origin.stage == "answer" and not call.origin.question
             if (
@@ -69,10 +93,10 @@ def read_tape(folder: Path) -> Iterator[TapeEntry]:
                 yield tape_entry(call)
 
 
-def _attempts(ledger: Ledger, hashes: Hashes) -> Iterator[str]:
+def _attempts(ledger: Ledger, hashes: Hashes, answers: type[Answered]) -> Iterator[str]:
     yield from (entry.attempt for _, entry in ledger.each(CanaryPassed, hashes.answer))
     yield from (entry.attempt for _, entry in ledger.each(Ingested, hashes.ingest))
-    yield from (entry.attempt for _, entry in ledger.each(Answered, hashes.answer))
+    yield from (entry.attempt for _, entry in ledger.each(answers, hashes.answer))
     yield from (entry.attempt for _, entry in ledger.each(Judged, hashes.judge))
 
 
@@ -111,10 +135,3 @@ def _is_planned(call: Call, started: Started) -> bool:
     if origin.question:
         return origin.question in started.categories
     return origin.stage == "canary" or origin.case in started.provenance.plan.questions
-
-
-def _status(arms: Iterable[Arm], rows: Iterable[Row], *, judged: bool) -> Status:
-    if any(arm.invalid_cases for arm in arms):
-        return "invalid"
-    wanted = "graded" if judged else "unjudged"
-    return "complete" if all(row.status == wanted for row in rows) else "incomplete"

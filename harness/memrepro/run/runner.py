@@ -3,24 +3,18 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
 
-from memrepro import __version__
 from memrepro.benchmarks.protocols import resolve_prompts
 from memrepro.core.errors import InputError, RunStopped
-from memrepro.core.results import Image, Provenance
 from memrepro.gateway.budget import Budget
 from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.tape import Tape
 from memrepro.run.bench import Bench, Progress
-from memrepro.run.entries import Started
-from memrepro.run.hashes import differences, stage_hashes
 from memrepro.run.job import Job
 from memrepro.run.ledger import Ledger, open_ledger
 from memrepro.run.metering import metered_gateway
-from memrepro.run.provenance import commit_and_dirty
-from memrepro.run.result import last_start
 from memrepro.run.stages import Pipeline
+from memrepro.run.starts import begin
 from memrepro.runtime import embedded
 from memrepro.runtime.leases import clean
 from memrepro.runtime.stack import Runtime
@@ -44,8 +38,8 @@ async def open_bench(
         await clean(job.folder.resolve())
         source = tape or Budget(job.caps, job.endpoints, ledger.calls())
         async with open_gateway(job, runtime, ledger, source) as gateway:
-            ledger.add(started := starting(job, runtime.name, runtime.images))
-            yield Bench(job, started.hashes, prompts, ledger, gateway, runtime, progress)
+            started = begin(job, ledger, runtime.name, runtime.images, runtime.docker_problem)
+            yield Bench(job, started.id, started.hashes, prompts, ledger, gateway, runtime, progress)
 
 
 @asynccontextmanager
@@ -72,54 +66,3 @@ async def open_gateway(
             serve=job.has_callers,
         )
         yield await exits.enter_async_context(gateway)
-
-
-def changes_since_last_run(job: Job, runtime: str) -> list[str]:
-    """The settings that differ from those last used in the job's folder, if that stops work being reused."""
-    if (before := last_start(job.folder)) is None:
-        return []
-    after = starting(job, before.provenance.runtime if runtime == "auto" else runtime, {})
-    if all(before.hashes.get(arm, hashes).judge == hashes.judge for arm, hashes in after.hashes.items()):
-        return []
-    plans = [
-        {
-            **started.provenance.plan.model_dump(mode="json", exclude={"questions"}),
-            "runtime": started.provenance.runtime,
-        }
-        for started in (before, after)
-    ]
-    return list(differences(plans[0], plans[1]))
-
-
-def arms_left_out(job: Job) -> list[str]:
-    """Those of the folder's last run that this one does not name."""
-    before = last_start(job.folder)
-    return [arm for arm in before.hashes if arm not in job.plan.arms] if before else []
-
-
-def runtime_to_resume(job: Job) -> str | None:
-    """That of the folder's last run. `auto` keeps it, or a stopped Docker would have a run paid for twice."""
-    if job.plan.keyless or (before := last_start(job.folder)) is None:
-        return None
-    had_services = any(name != "embedded" and ":" not in name for name in before.provenance.plan.pins)
-    return before.provenance.runtime if had_services else None
-
-
-def starting(job: Job, runtime: str, images: dict[str, Image]) -> Started:
-    commit, dirty = commit_and_dirty()
-    provenance = Provenance(
-        memrepro=__version__,
-        commit=commit,
-        dirty=dirty,
-        started=datetime.now(UTC).replace(microsecond=0),
-        runtime="docker" if runtime == "docker" else "process",
-        plan=job.plan,
-        images=images,
-    )
-    return Started(
-        provenance=provenance,
-        hashes={arm: stage_hashes(job.plan, arm, runtime) for arm in job.plan.arms},
-        categories=job.categories,
-        shard=job.shard,
-        data=str(job.data.resolve()),
-    )

@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -12,10 +12,11 @@ from memrepro.core.errors import InputError
 from memrepro.core.paths import require_vacant
 from memrepro.core.results import Image
 from memrepro.run.entries import Shard, Started
-from memrepro.run.hashes import differences
+from memrepro.run.identity import differences
 from memrepro.run.job import Job
-from memrepro.run.ledger import open_ledger
+from memrepro.run.ledger import attempt_prefix, open_ledger
 from memrepro.run.result import last_start
+from memrepro.run.snapshots import snapshot_in
 
 
 def shard_of(job: Job, written: str, *, own_folder: bool) -> Job:
@@ -54,13 +55,12 @@ def merge(runs: Sequence[Path], to: Path) -> list[int]:
         with open_ledger(folder := Path(scratch, "run"), write=True) as merged:
             for run in runs:
                 # Its folder may hold earlier work on other cases, which must not meet another shard's.
-                own = _read(run)[0].provenance.plan.questions
+                started, _ = _read(run)
+                own, refiled = started.provenance.plan.questions, _refiling(started, whole)
                 with open_ledger(run) as shard:
-                    merged.absorb(shard, {"", *own, *chain(*own.values())})
-                if (run / "snapshots").is_dir():
-                    shutil.copytree(
-                        run / "snapshots", folder / "snapshots", symlinks=True, dirs_exist_ok=True
-                    )
+                    merged.absorb(shard, {"", *own, *chain(*own.values())}, refiled)
+                for snapshot in run.glob("snapshots/*/"):
+                    shutil.copytree(snapshot, snapshot_in(folder, refiled(snapshot.name)), symlinks=True)
             merged.add(whole)
         to.mkdir(exist_ok=True)
         for part in sorted(folder.iterdir(), reverse=True):  # the ledger after its snapshots
@@ -85,8 +85,20 @@ def _whole(runs: Sequence[Path]) -> tuple[Started, list[int]]:
         dirty.append(started.provenance.dirty)
     changes = {"plan": shard.plan, "images": images, "dirty": any(dirty) or first.provenance.dirty}
     provenance = first.provenance.model_copy(update=changes)
-    whole = Started(provenance=provenance, hashes=first.hashes, categories=shard.categories, data=first.data)
+    no_caps = dict.fromkeys(("shard", "max_usd", "token_budget"))  # a cap was each shard's own
+    whole = first.model_copy(update={"provenance": provenance, "categories": shard.categories, **no_caps})
     return whole, [index for index in range(1, shard.count + 1) if index not in seen]
+
+
+def _refiling(shard: Started, whole: Started) -> Callable[[str], str]:
+    """Shards that are alike in all else still differ in their salts, if they were started afresh."""
+    changes = {}
+    for arm, hashes in shard.hashes.items():
+        for (_, old), (_, new) in zip(hashes, whole.hashes[arm], strict=True):
+            if old != new:
+                changes |= {old: new, attempt_prefix(old): attempt_prefix(new)}
+    pattern = re.compile("|".join(changes))
+    return lambda text: pattern.sub(lambda match: changes[match[0]], text) if changes else text
 
 
 def _read(run: Path) -> tuple[Started, Shard]:
@@ -98,4 +110,4 @@ def _read(run: Path) -> tuple[Started, Shard]:
 
 def _identity(started: Started, shard: Shard) -> dict[str, object]:
     made = started.provenance.model_dump(include={"memrepro", "commit", "runtime"})
-    return {**shard.plan.model_dump(mode="json"), **made, "shards": shard.count}
+    return {**shard.plan.model_dump(mode="json"), **made, **started.private, "shards": shard.count}

@@ -9,7 +9,7 @@ from pathlib import Path
 from memrepro.core.digests import folder_digest
 from memrepro.core.errors import InputError
 from memrepro.core.results import Note
-from memrepro.run.entries import Hashes, Ingested, Offered
+from memrepro.run.entries import Contributor, Hashes, Ingested, Offered
 from memrepro.run.job import Job
 from memrepro.run.ledger import Ledger, new_attempt, open_ledger
 from memrepro.systems.catalog import needs_of
@@ -47,6 +47,8 @@ class Snapshots:
         offer = lender.find(Offered, hashes.memory, case)
         if offer is None or not _intact(lent := offer.ingested, run):
             return None
+        if lender is not self.ledger and (contributor := lender.find(Contributor, "", lent.start)):
+            self.ledger.add(contributor, subject=lent.start)
         attempt = new_attempt(hashes.ingest)
         calls = [
             call

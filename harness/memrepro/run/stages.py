@@ -1,7 +1,8 @@
-"""The pipeline: a canary per arm, then ingest, answer and judge per case. Only what is missing is done."""
+"""The pipeline: a canary per arm, then ingest, answer and score per case. Only what is missing is done."""
 
 import asyncio
 from collections.abc import Coroutine, Sequence
+from contextlib import AsyncExitStack
 from typing import Any
 
 from memrepro.core.dataset import Case
@@ -9,39 +10,67 @@ from memrepro.core.errors import ModelError, RunStopped, ServiceError
 from memrepro.core.models import Origin
 from memrepro.run.answering import Interview
 from memrepro.run.backlog import Asked, Backlog, announce, units
-from memrepro.run.bench import Bench, together
+from memrepro.run.bench import Bench, task_group, together
 from memrepro.run.canary import check_canary, needs_canary
-from memrepro.run.entries import Validity
+from memrepro.run.entries import Answered, Judged, Scored, Validity
 from memrepro.run.ingesting import ingest
 from memrepro.run.judging import Judge
 from memrepro.run.ledger import new_attempt
+from memrepro.run.scoring import Scorer
 from memrepro.run.stores import Store
 from memrepro.runtime.commands import CommandError
 
 
 class Pipeline:
+    _verdicts: asyncio.TaskGroup
+
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         self._job = job = bench.job
         self._judge = Judge(bench.gateway, bench.prompts, job.plan.protocol)
         self._backlog = Backlog(job, bench.hashes, bench.ledger)
-        self._to_judge: asyncio.Queue[tuple[str, Asked, str] | None] = asyncio.Queue()
         self._sound = dict(bench.hashes)  # the arms whose canary has not failed
 
     async def run(self) -> None:
         announce(self._job, self._bench.progress)
+        if self._job.until != "ingest":  # what is paid for comes first, in case a cap stops the run
+            self._score_stored_answers()
+            await self._judge_stored_answers()
         await together(map(self._canary, self._job.plan.arms))
-        judges = self._job.concurrency if self._job.judging else 0
-
-        async def answer() -> None:
+        async with task_group() as self._verdicts:
             await together(self._store(arms, cases) for arms, cases in units(self._job, self._sound))
-            for _ in range(judges):
-                self._to_judge.put_nowait(None)
 
-        await together([answer(), *(self._grade_as_they_come() for _ in range(judges))])
+    def _score_stored_answers(self) -> None:
+        bench = self._bench
+        for arms, cases in units(self._job, bench.hashes):
+            store = Store(cases)
+            for arm in arms:
+                bench.progress.advance(arm, "answer", len(self._backlog.answered(arm, cases)))
+                if unscored := self._backlog.unscored(arm, cases):
+                    scorer = Scorer(bench, arm, store)
+                    for asked in unscored:
+                        answered = bench.ledger.find(Answered, bench.hashes[arm].answer, asked[1].id)
+                        assert answered
+                        scorer.score(asked, answered)
+
+    async def _judge_stored_answers(self) -> None:
+        bench, cases, waiting = self._bench, self._job.cases, []
+        for arm in self._job.plan.arms if self._job.judging else ():
+            ungraded = self._backlog.ungraded(arm, cases)
+            bench.progress.advance(arm, "judge", len(self._backlog.answered(arm, cases)) - len(ungraded))
+            waiting += [(arm, asked) for asked in ungraded]
+        queue = iter(waiting)
+
+        async def lane() -> None:
+            for arm, asked in queue:
+                scored = bench.ledger.find(Scored, bench.hashes[arm].score, asked[1].id)
+                assert scored
+                await self._grade(arm, asked, scored)
+
+        await together(lane() for _ in waiting[: self._job.concurrency])
 
     async def _canary(self, arm: str) -> None:
-        if not needs_canary(self._job.plan.arms[arm]):
+        if not needs_canary(self._job, arm):
             return
         unfinished = [case for case in self._job.cases if self._backlog.unanswered(arm, [case])]
         async with self._bench.stacks:
@@ -62,37 +91,36 @@ class Pipeline:
         if self._job.plan.arms[arm].memory != "none":
             ingested = await ingest(self._bench, arm, store) if waiting else None
             self._bench.progress.advance(arm, "ingest", len(store.cases))
-        if self._job.until == "ingest":
+        if self._job.until == "ingest" or not waiting:
             return
+        scorer = Scorer(self._bench, arm, store)
 
-        def pass_on(asked: Asked, answer: str) -> None:
-            if self._job.judging and asked[1].id in self._backlog.graded[arm]:
-                self._bench.progress.advance(arm, "judge")
-            elif self._job.judging:
-                self._to_judge.put_nowait((arm, asked, answer))
+        async def grade(asked: Asked, scored: Scored, slot: AsyncExitStack) -> None:
+            async with slot:  # the question's own, so that answers cannot run ahead of their verdicts
+                await self._grade(arm, asked, scored)
 
-        for case in store.cases:
-            for item in case.items:
-                if (earlier := self._backlog.answers[arm].get(item.id)) is not None:
-                    self._bench.progress.advance(arm, "answer")
-                    pass_on((case.id, item), earlier)
-        if waiting:
-            await Interview(self._bench, arm, store, ingested, pass_on).run(waiting)
+        def score(asked: Asked, answered: Answered, slot: AsyncExitStack) -> None:
+            scored = scorer.score(asked, answered)
+            if self._job.judging:
+                self._verdicts.create_task(grade(asked, scored, slot.pop_all()))
 
-    async def _grade_as_they_come(self) -> None:
-        while task := await self._to_judge.get():
-            arm, (case, item), answer = task
-            settings_hash = self._bench.hashes[arm].judge
-            attempt = new_attempt(settings_hash)
-            origin = Origin(arm=arm, case=case, stage="judge", question=item.id, attempt=attempt)
-            async with self._bench.turns:
-                if self._bench.gateway.stop_reason:
-                    continue
-                judged = await self._judge.grade(origin, item.question.text, item.gold, answer)
-            self._bench.ledger.add(judged, settings_hash, item.id)
-            self._bench.progress.advance(arm, "judge")
-            if judged.problem and not self._bench.gateway.stop_reason:
-                self._bench.progress.warn(f"{arm} {item.id} is unjudged: {judged.problem}")
+        await Interview(self._bench, arm, store, ingested, score).run(waiting)
+
+    async def _grade(self, arm: str, asked: Asked, scored: Scored) -> None:
+        bench, (case, item), settings_hash = self._bench, asked, self._bench.hashes[arm].judge
+        if bench.gateway.stop_reason:
+            return
+        origin = Origin(
+            arm=arm, case=case, stage="judge", question=item.id, attempt=new_attempt(settings_hash)
+        )
+        judged = await self._judge.grade(origin, item.question.text, item.gold, scored.answer or "")
+        before = judged.unfinished and bench.ledger.find(Judged, settings_hash, item.id)
+        tries = before.tries + 1 if before and before.unfinished == judged.unfinished else 1
+        judged = judged.model_copy(update={"of": scored.of, "start": bench.start, "tries": tries})
+        bench.ledger.add(judged, settings_hash, item.id)
+        bench.progress.advance(arm, "judge")
+        if judged.problem and not bench.gateway.stop_reason:
+            bench.progress.warn(f"{arm} {item.id} is unjudged: {judged.problem}")
 
     async def _guarded(
         self, work: Coroutine[Any, Any, None], arm: str, cases: Sequence[Case], what: str

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from memrepro.core.dataset import Case, History, Hit, Session
+from memrepro.core.dataset import Case, History, Session
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,6 @@ class Store:
 
     def turn_id(self, case: str, own_id: str) -> str:
         return self._prefixes[case] + own_id if self.cases[1:] else own_id
-
-    def as_seen_from(self, case: str, hits: Sequence[Hit]) -> Sequence[Hit]:
-        """The hits with the case's own turn ids. Another case's turn keeps an id that matches none."""
-        if not self.cases[1:]:
-            return hits
-        own = {self.turn_id(case, turn.id): turn.id for turn in self.histories[case].turns}
-        return [replace(hit, sources=tuple(own.get(id, f"other/{id}") for id in hit.sources)) for hit in hits]
 
 
 def _moved(session: Session, offset: int, prefix: str) -> Session:

@@ -18,4 +18,4 @@ async def choose_runtime(wanted: str) -> Runtime:
         raise InputError(
             problem, place="the docker runtime", remedy="Start Docker, or use --runtime process."
         )
-    return ProcessRuntime() if problem else DockerRuntime()
+    return ProcessRuntime(problem) if problem else DockerRuntime()

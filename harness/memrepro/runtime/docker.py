@@ -43,6 +43,7 @@ async def docker_problem() -> str | None:
 
 class DockerRuntime:
     name: Literal["docker", "process"] = "docker"
+    docker_problem: str | None = None
 
     def __init__(self) -> None:
         self.images: dict[str, Image] = {}

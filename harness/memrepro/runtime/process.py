@@ -36,7 +36,8 @@ _ports = itertools.cycle(random.Random().sample(range(20_000, 32_000), 12_000))
 class ProcessRuntime:
     name: Literal["docker", "process"] = "process"
 
-    def __init__(self) -> None:
+    def __init__(self, docker_problem: str | None = None) -> None:
+        self.docker_problem = docker_problem
         self.images: dict[str, Image] = {}
 
     async def is_prepared(self, service: Service) -> bool:

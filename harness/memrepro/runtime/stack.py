@@ -140,6 +140,7 @@ class Stack(ABC):
 class Runtime(Protocol):
     name: Literal["docker", "process"]
     images: dict[str, Image]
+    docker_problem: str | None  # why `auto` did not take Docker
 
     async def is_prepared(self, service: Service) -> bool: ...
 

@@ -1,11 +1,12 @@
 """Figures and labels, worded once for the terminal and every report."""
 
 from collections import Counter
+from typing import Any
 
 from memrepro.core.models import Usage
-from memrepro.core.results import Result
+from memrepro.core.results import Note, Result
 from memrepro.scoring.intervals import Interval
-from memrepro.scoring.summary import MACRO, ArmSummary, Scores
+from memrepro.scoring.summary import MACRO, ArmSummary, Scores, summarise
 
 ABSENT = "-"
 TOO_FEW = "too few cases"
@@ -41,6 +42,8 @@ def dollars(usd: float | None) -> str:
 
 
 def cost(usage: Usage) -> str:
+    if usage.most_usd:
+        return f"{dollars(usage.known_usd or 0)} to {dollars(usage.most_usd)}"
     return f"at least {dollars(usage.known_usd)}" if usage.known_usd else dollars(usage.usd)
 
 
@@ -64,23 +67,48 @@ def headline(result: Result) -> str:
     return f"{result.name} on {data}: {questions} in {cases}{state}"
 
 
-def caveats(result: Result, summaries: list[ArmSummary]) -> list[str]:
-    """What a reader must know before trusting an arm's figures. Arms that share a caveat share a line."""
-    arms: dict[str, list[str]] = {}
+def notes_by_arm(result: Result, summaries: list[ArmSummary]) -> dict[str, list[Note]]:
+    """All that a reader must know before trusting an arm's figures. Every output takes it from here."""
     unasked = Counter(row.arm for row in result.rows if row.failure == "not-run")
+    notes = {}
     for arm, summary in zip(result.arms, summaries, strict=True):
-        lines = [note.message for note in arm.notes]
-        if arm.uses_gold:
-            lines.append("handed the gold evidence, so it is a ceiling and not a memory system.")
-        if arm.invalid_cases:
-            lines.append(f"invalid, so it has no score. A service failed in {some(arm.invalid_cases)}.")
-        if unasked[arm.name]:
-            lines.append(f"the run stopped before {count(unasked[arm.name], 'question')}, counted as failed.")
-        if summary.usage.unknown_calls:
-            lines.append(f"{count(summary.usage.unknown_calls, 'call')} reported no usage.")
-        for line in dict.fromkeys(lines):
-            arms.setdefault(line, []).append(arm.name)
+        derived = {
+            "uses-gold": arm.uses_gold
+            and "handed the gold evidence, so it is a ceiling and not a memory system.",
+            "invalid": arm.invalid_cases
+            and f"invalid, so it has no score. A service failed in {some(arm.invalid_cases)}.",
+            "not-run": unasked[arm.name]
+            and f"the run stopped before {count(unasked[arm.name], 'question')}, counted as failed.",
+            "unknown-usage": summary.usage.unknown_calls
+            and f"{count(summary.usage.unknown_calls, 'call')} reported no usage.",
+        }
+        more = (Note(code=code, message=str(message)) for code, message in derived.items() if message)
+        notes[arm.name] = list(dict.fromkeys([*arm.notes, *more]))
+    return notes
+
+
+def caveats(result: Result, summaries: list[ArmSummary]) -> list[str]:
+    """Arms that share a note share a line."""
+    arms: dict[str, list[str]] = {}
+    for arm, notes in notes_by_arm(result, summaries).items():
+        for note in notes:
+            arms.setdefault(note.message, []).append(arm)
     return [f"{', '.join(names)}: {line}" for line, names in arms.items()]
+
+
+def arms_json(result: Result) -> list[dict[str, Any]]:
+    """The `arms` of a command's `--json`."""
+    summaries = summarise(result)
+    notes = notes_by_arm(result, summaries)
+    return [
+        arm.model_dump(mode="json") | {"notes": [note.model_dump() for note in notes[arm.name]]}
+        for arm in summaries
+    ]
+
+
+def work(counts: dict[str, int]) -> str:
+    """Such as `2 ingests, 18 answers`."""
+    return ", ".join(count(number, kind.removesuffix("s")) for kind, number in counts.items() if number)
 
 
 def points(difference: float) -> str:

@@ -15,9 +15,9 @@ from memrepro.systems.setting import Needs, Setting
 
 @dataclass(frozen=True)
 class Answer:
-    text: str
+    text: str | None  # as it was replied; None where the plan has no reader
     hits: Sequence[Hit] | None = None  # what a reader was shown
-    ranked: bool = False  # the hits are a search's results, best first
+    ranking: Sequence[Hit] | None = None  # all that its search found, best first
     context_tokens: int | None = None
     warnings: Sequence[str] = ()
 
@@ -28,6 +28,9 @@ class Agent(Protocol):
 
     async def settle(self) -> Contents:
         """Wait until everything ingested can be recalled, or raise `ServiceError`."""
+
+    async def probe(self, session: int, text: str) -> Sequence[str]:
+        """What the memory has near some text of that session. No answering model is asked."""
 
     async def save(self, snapshot: Path) -> None:
         """Write the memory to a new folder. The agent is not used afterwards."""

@@ -24,6 +24,16 @@ def memory_names() -> list[str]:
     return [*names("memories"), *installed()]
 
 
+def adapter_modules(arm: ArmSpec) -> list[str]:
+    """The modules of memrepro that run it. A plugin's own code is in its pin."""
+    wanted = [("agents", arm.agent), *[("memories", arm.memory)] * is_reader(arm)]
+    return [f"memrepro.systems.{group}.{name.replace('-', '_')}" for group, name in wanted]
+
+
+def is_reader(arm: ArmSpec) -> bool:
+    return agent_kind(arm.agent).memories is None
+
+
 @cache
 def agent_kind(name: str) -> AgentKind:
     if name not in names("agents"):
@@ -47,7 +57,7 @@ def needs_of(arm: ArmSpec) -> Needs:
 
 
 def check_connection(arm: ArmSpec, connection: Mapping[str, Any]) -> None:
-    if agent_kind(arm.agent).memories is None and (preflight := memory_kind(arm.memory).preflight):
+    if is_reader(arm) and (preflight := memory_kind(arm.memory).preflight):
         preflight(connection)
 
 

@@ -1,8 +1,7 @@
 """A memory from an installed package, named under the entry-point group `memrepro.memories`."""
 
 import asyncio
-import inspect
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import EntryPoint, entry_points
@@ -11,8 +10,8 @@ from typing import Any
 
 from pydantic import ConfigDict
 
+from memrepro.core.code import plugin_digest
 from memrepro.core.dataset import History, Hit, Question
-from memrepro.core.digests import file_digest
 from memrepro.core.errors import InputError, ServiceError
 from memrepro.core.plan import Pin
 from memrepro.core.plugin import Context, Model
@@ -37,7 +36,7 @@ def installed() -> dict[str, EntryPoint]:
 def load_plugin(point: EntryPoint) -> MemoryKind:
     try:
         plugin = point.load()
-        source = file_digest(Path(inspect.getfile(plugin)))
+        source = plugin_digest(point.module, point.dist)
     except Exception as error:
         cause = f"the plugin {point.name} cannot be loaded ({error!r})"
         raise InputError(cause, place=point.value, remedy="Mend or uninstall it.") from None
@@ -89,7 +88,7 @@ class Installed:
         hits = await self._run(lambda: list(self._instance.search(question.text, top_k)))
         if not all(isinstance(hit, Hit) and isinstance(hit.text, str) for hit in hits):
             raise ServiceError(f"the search of the plugin {self._name} must return memrepro.Hit objects")
-        return list(hits)
+        return [Hit(hit.text, self._ids(hit.sources), hit.time, hit.header) for hit in hits]
 
     async def forget(self, session: int) -> None:
         if not hasattr(self._instance, "forget"):
@@ -104,6 +103,14 @@ class Installed:
         was_open, self._open = self._open, False
         if was_open and hasattr(self._instance, "close"):
             await self._run(self._instance.close)
+
+    def _ids(self, sources: object) -> tuple[str, ...]:
+        """A lone id is what `sources=(turn.id)` gives."""
+        if isinstance(sources, str | int):
+            return (str(sources),)
+        if not isinstance(sources, Iterable | None):
+            raise ServiceError(f"the `sources` of the plugin {self._name}'s hits must be turn ids")
+        return tuple(map(str, sources or ()))
 
     async def _run(self, work: Callable[..., Any], *arguments: Any) -> Any:
         try:

@@ -11,6 +11,8 @@ from memrepro.core.record import NoOptions, Record
 from memrepro.core.results import Note
 from memrepro.systems.setting import Needs, Setting
 
+PROBED_HITS = 5
+
 
 class Unsupported(Exception):
     """The system has no such operation."""

@@ -1,21 +1,18 @@
 """OpenViking, over its HTTP API. It reports some failures as success, so each step is checked."""
 
-import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from datetime import datetime
-from pathlib import Path
 from typing import Any, Self
 
 from memrepro.core.record import Name, Record
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
 from memrepro.systems.client import ServiceClient
-from memrepro.systems.memory import Contents
+from memrepro.systems.memory import PROBED_HITS, Contents
 
 EXTRACTION_SECONDS = 3600
 COPY_SECONDS = 60
-PROBE_FILE = "probe.json"
 FAILURE_IN_LOG = b"Failed to extract memories"  # all that tells 0.3.22's failure from an empty session
 
 
@@ -38,16 +35,13 @@ class OpenViking:
         self.client = ServiceClient(stack, "openviking", who.headers)
         self.memories = f"viking://user/{who.user}/memories"
         self._stack = stack
-        self._probe: dict[str, Any] = {}
         self._commits = 0
         self._empty_commits = 0
 
     @asynccontextmanager
-    async def opened(self, snapshot: Path | None) -> AsyncIterator[Self]:
+    async def opened(self) -> AsyncIterator[Self]:
         async with aclosing(self.client):
             await self.drain()
-            if snapshot:
-                await self.check_restored(snapshot)
             yield self
 
     async def write(self, session: str, text: str, time: datetime) -> None:
@@ -95,7 +89,7 @@ class OpenViking:
         files = await self.files(self.memories)
         if self._empty_commits == self._commits or not files:
             raise await self.client.failure("extracted no memory from any session")
-        await self.probe(files)
+        await self.require_searchable(files)
         empty = f"OpenViking extracted nothing from {self._empty_commits} of {self._commits} sessions."
         notes = [Note(code="empty-extraction", message=empty)] if self._empty_commits else []
         return Contents(list(files.values()), notes)
@@ -108,23 +102,12 @@ class OpenViking:
             for uri in sorted(entry["uri"] for entry in entries if not entry["isDir"])
         }
 
-    async def probe(self, files: Mapping[str, str]) -> None:
-        query = max(files.values(), key=len)[:200]
-        self._probe = {"query": query, "hits": await self.find(query)}
-        if files.keys().isdisjoint(self._probe["hits"]):
+    async def require_searchable(self, files: Mapping[str, str]) -> None:
+        if files.keys().isdisjoint(await self.find(max(files.values(), key=len)[:200])):
             raise await self.client.failure("stored memories, but its search finds none of them")
 
-    def save_probe(self, snapshot: Path) -> None:
-        (snapshot / PROBE_FILE).write_text(json.dumps(self._probe))
-
-    async def check_restored(self, snapshot: Path) -> None:
-        """A damaged index starts without complaint, so the search made before the snapshot is made again."""
-        probe = json.loads((snapshot / PROBE_FILE).read_bytes())
-        kept = set(probe["hits"]).intersection(await self.find(probe["query"]))
-        if len(kept) < len(probe["hits"]) / 2:  # not all: a hosted embedder's vectors vary a little
-            raise await self.client.failure(
-                f"no longer finds what it did before the snapshot; delete {snapshot} to ingest again"
-            )
+    async def near(self, text: str) -> Sequence[str]:
+        return [await self.read(uri) for uri in await self.find(text, PROBED_HITS)]
 
     async def delete(self, session: str) -> None:
         await self.call("DELETE", f"/sessions/{session}")

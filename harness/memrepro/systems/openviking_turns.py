@@ -1,8 +1,6 @@
 """OpenViking filled one turn a message, as its own benchmarks for OpenClaw and VikingBot fill it."""
 
-from contextlib import AbstractAsyncContextManager
 from datetime import timedelta
-from pathlib import Path
 
 from memrepro.core.dataset import Session
 from memrepro.runtime.stack import Stack
@@ -20,7 +18,7 @@ PEER_ONLY = {
 class TurnStore(OpenViking):
     """With `peer`, the memories are about that peer, and not about the account's own user."""
 
-    def __init__(self, stack: Stack, peer: str | None) -> None:
+    def __init__(self, stack: Stack, peer: str | None = None) -> None:
         super().__init__(stack)
         self._peer = peer
         if peer:
@@ -36,9 +34,3 @@ class TurnStore(OpenViking):
             time = session.time + timedelta(seconds=index)
             await self.append(name, "\n".join(lines) + "\n", time, **peer)
         await self.extract(name)
-
-
-def turn_store(
-    stack: Stack, snapshot: Path | None, peer: str | None = None
-) -> AbstractAsyncContextManager[TurnStore]:
-    return TurnStore(stack, peer).opened(snapshot)

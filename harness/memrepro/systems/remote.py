@@ -123,7 +123,8 @@ class Remote(ABC):
             self._probe = max([self._probe, *(turn.text[:200] for turn in session.turns)], key=len)
 
     async def settle(self) -> Contents:
-        await self.require_contents("its search finds nothing of what it was given")
+        if not await self.search(Question(self._probe, datetime.now(UTC).replace(tzinfo=None)), 5):
+            raise await self.client.failure("is empty: its search finds nothing of what it was given")
         return Contents([])
 
     async def search(self, question: Question, top_k: int) -> Sequence[Hit]:
@@ -140,10 +141,6 @@ class Remote(ABC):
         snapshot.mkdir(parents=True)
         (snapshot / FILE_NAME).write_text(record.model_dump_json(), "utf-8")
         self.saved = True
-
-    async def require_contents(self, otherwise: str) -> None:
-        if not await self.search(Question(self._probe, datetime.now(UTC).replace(tzinfo=None)), 5):
-            raise await self.client.failure(f"is empty: {otherwise}")
 
     @asynccontextmanager
     async def _checked(self) -> AsyncIterator[None]:
@@ -174,8 +171,6 @@ class Remote(ABC):
             async with memory._checked():
                 await memory.open(new=setting.snapshot is None)
             try:
-                if setting.snapshot:
-                    await memory.require_contents("`memrepro clean RUN` makes the run ingest again")
                 yield memory
             finally:
                 if not (setting.snapshot or memory.saved):

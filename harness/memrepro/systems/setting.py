@@ -42,6 +42,11 @@ class Needs:
     billed: bool = False  # using it may cost money
     external: bool = False  # it runs elsewhere, so its version is not pinned and its calls are not metered
 
+    @property
+    def unconfined(self) -> bool:
+        """Nothing but its own code keeps one store from another."""
+        return self.external or self.package is not None
+
 
 @dataclass(frozen=True)
 class Setting:

@@ -54,6 +54,9 @@ class ShimAgent:
         notes = [Note(code="empty-extraction", message=message)] if empty else []
         return Contents((await self._call("GET", "/memory"))["texts"], notes)
 
+    async def probe(self, session: int, text: str) -> Sequence[str]:
+        return list((await self._call("GET", "/memory"))["texts"])
+
     async def save(self, snapshot: Path) -> None:
         await self._stack.save(snapshot)
 

@@ -1,6 +1,6 @@
 """What the agents that fill their memory a session at a time have in common."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Protocol
@@ -18,7 +18,7 @@ class Store(Protocol):
 
     async def contents(self) -> Contents: ...
 
-    def save_probe(self, snapshot: Path) -> None: ...
+    async def near(self, text: str) -> Sequence[str]: ...
 
 
 def check_filling(arm: ArmSpec, ingest: str) -> None:
@@ -49,10 +49,11 @@ class StoreAgent:
     async def settle(self) -> Contents:
         return await self.store.contents() if self.store else Contents([])
 
+    async def probe(self, session: int, text: str) -> Sequence[str]:
+        return await self.store.near(text) if self.store else []
+
     async def save(self, snapshot: Path) -> None:
         await self._stack.save(snapshot)
-        if self.store:
-            self.store.save_probe(snapshot)
 
     async def forget_question(self) -> bool:
         """A question's transcript stays on disk, unindexed, where only the stock tools can read it."""

@@ -20,7 +20,7 @@ from memrepro.run.backlog import Backlog, announce, units
 from memrepro.run.bench import Progress
 from memrepro.run.cluster import messages as to
 from memrepro.run.cluster.worker import work
-from memrepro.run.entries import Answered, CanaryPassed, Judged, Offered, Started
+from memrepro.run.entries import Answered, CanaryPassed, Entry, Judged, Offered, Scored, Started
 from memrepro.run.job import Job
 from memrepro.run.ledger import Ledger
 from memrepro.run.snapshots import Snapshots
@@ -125,7 +125,7 @@ class Coordinator:
 
     async def _grant(self, shift: Shift, asked: to.Reserve, settled: asyncio.Future[Charge | None]) -> None:
         try:
-            async with self._budget.reserved(asked.bound) as reservation:
+            async with self._budget.reserved(asked.bound, asked.role) as reservation:
                 if not (self._stop or settled.done()):
                     await shift.tell(to.Grant(asked.number, reservation.held))
                     reservation.charged = await settled or reservation.held
@@ -160,7 +160,9 @@ class Coordinator:
             lenders=(),
         )
         done = [filed for arm in arms for filed in self._done_before(arm, cases)]
-        return to.Assignment(part, hashes, self._prompts, self._started.provenance.runtime, done)
+        return to.Assignment(
+            part, self._started.id, hashes, self._prompts, self._started.provenance.runtime, done
+        )
 
     def _done_before(self, arm: str, cases: Sequence[Case]) -> Iterator[to.Filed]:
         hashes, folder = self._started.hashes[arm], self._job.folder
@@ -168,11 +170,11 @@ class Coordinator:
             yield to.Filed.of(ingested, hashes.ingest, cases[0].id, folder)
         if canary := self._ledger.find(CanaryPassed, hashes.answer, ""):
             yield to.Filed(canary, hashes.answer, "")
+        stages: dict[type[Entry], str] = {Answered: hashes.answer, Scored: hashes.score, Judged: hashes.judge}
         for item in (item for case in cases for item in case.items):
-            if answered := self._ledger.find(Answered, hashes.answer, item.id):
-                yield to.Filed(answered, hashes.answer, item.id)
-            if judged := self._ledger.find(Judged, hashes.judge, item.id):
-                yield to.Filed(judged, hashes.judge, item.id)
+            for kind, settings_hash in stages.items():
+                if entry := self._ledger.find(kind, settings_hash, item.id):
+                    yield to.Filed(entry, settings_hash, item.id)
 
     async def _finish(self, shift: Shift, done: to.Done) -> None:
         shift.write_off()

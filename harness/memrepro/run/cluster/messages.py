@@ -7,7 +7,7 @@ from pathlib import Path
 
 from memrepro.benchmarks.templates import Templates
 from memrepro.core.errors import MemreproError, RunStopped
-from memrepro.core.models import Stage
+from memrepro.core.models import Role, Stage
 from memrepro.core.results import Image
 from memrepro.gateway.budget import Charge
 from memrepro.run.entries import Entry, Hashes, Ingested
@@ -49,6 +49,7 @@ class Filed:
 @dataclass(frozen=True)
 class Assignment:
     job: Job  # of these cases and arms alone
+    start: str
     hashes: dict[str, Hashes]
     prompts: Templates
     runtime: str
@@ -59,6 +60,7 @@ class Assignment:
 class Reserve:
     number: int
     bound: Charge
+    role: Role
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Reaching the cluster, and finding out what its workers can run."""
 
 from memrepro import __version__
+from memrepro.core.code import package_digest
 from memrepro.core.errors import InputError, MemreproError, RunStopped
 from memrepro.run.bench import Progress
 from memrepro.run.job import Job
 from memrepro.run.ledger import open_ledger
-from memrepro.run.runner import starting
+from memrepro.run.starts import begin
 from memrepro.runtime.choice import choose_runtime
 
 CONNECT_SECONDS = 30
@@ -32,7 +33,7 @@ async def execute_on(address: str, job: Job, runtime: str, progress: Progress) -
                     progress.alarm("Waiting for the cluster's first worker.")
                     await client.wait_for_workers(1)
                 offers = await client.run(_offer, runtime, on_error="return")
-                ledger.add(started := starting(job, _common_runtime(offers), {}))
+                started = begin(job, ledger, _common_runtime(offers), {})
                 stop = await Coordinator(job, started, ledger, progress, client).run()
             except OSError as error:
                 raise MemreproError(
@@ -44,7 +45,7 @@ async def execute_on(address: str, job: Job, runtime: str, progress: Progress) -
 
 
 async def _offer(runtime: str) -> tuple[str, str]:
-    return __version__, (await choose_runtime(runtime)).name
+    return package_digest(), (await choose_runtime(runtime)).name
 
 
 def _common_runtime(offers: dict[str, tuple[str, str] | Exception]) -> str:
@@ -52,9 +53,11 @@ def _common_runtime(offers: dict[str, tuple[str, str] | Exception]) -> str:
     for worker, offer in offers.items():
         if isinstance(offer, MemreproError):
             raise InputError(offer.cause, place=f"worker {worker}", remedy=offer.remedy)
-        if isinstance(offer, Exception) or offer[0] != __version__:
+        if isinstance(offer, Exception) or offer[0] != package_digest():
             raise InputError(
-                f"lacks memrepro {__version__}", place=f"worker {worker}", remedy="Install it there."
+                f"lacks this very copy of memrepro {__version__}",
+                place=f"worker {worker}",
+                remedy="Install it there.",
             )
         runtimes.add(offer[1])
     return "docker" if runtimes == {"docker"} else "process"

@@ -15,7 +15,7 @@ from typing import Any
 from distributed import Queue, get_client
 
 from memrepro.core.errors import InputError, MemreproError, RunStopped
-from memrepro.core.models import Call, Stage
+from memrepro.core.models import Call, Role, Stage
 from memrepro.gateway.budget import Budget, Caps, Charge, Reservation
 from memrepro.run.bench import Bench
 from memrepro.run.cluster import messages as to
@@ -95,17 +95,16 @@ class GrantedBudget(Budget):
                 asked.set_exception(message.reason)
 
     @asynccontextmanager
-    async def reserved(self, bound: Charge) -> AsyncIterator[Reservation]:
+    async def reserved(self, bound: Charge, role: Role) -> AsyncIterator[Reservation]:
         if self._stop:
             raise self._stop
         number, reservation = next(self._numbers), Reservation(bound)
         asked = self._asked[number] = asyncio.get_running_loop().create_future()
-        self._line.send(to.Reserve(number, bound))
+        self._line.send(to.Reserve(number, bound, role))
         try:
             reservation.held = await asked
             yield reservation
         finally:
-            reservation.exceeded = self._above(reservation.held, reservation.charged)
             self._line.send(to.Settle(number, reservation.charged))
 
 
@@ -147,7 +146,9 @@ async def _run(
             local.add(filed.entry, filed.settings_hash, filed.subject)
         ledger = MirroredLedger(local, line, job.folder)
         async with open_gateway(job, runtime, ledger, budget) as gateway:
-            await Pipeline(Bench(job, given.hashes, given.prompts, ledger, gateway, runtime, line)).run()
+            await Pipeline(
+                Bench(job, given.start, given.hashes, given.prompts, ledger, gateway, runtime, line)
+            ).run()
             return gateway.stop_reason
 
 

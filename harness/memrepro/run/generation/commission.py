@@ -57,7 +57,7 @@ class Commission:
             async with gateway:
                 names = (f"gen-{self.shape.seed}-{number:03d}" for number in range(1, len(self.pairs) + 1))
                 await together(
-                    self._deliver(Writer(name, endpoint.spec, gateway, ledger), pair, delivery, say)
+                    self._deliver(Writer(name, endpoint, gateway, ledger), pair, delivery, say)
                     for name, pair in zip(names, self.pairs, strict=True)
                 )
             delivery.usage = total_usage(call.usage for call in ledger.calls())
@@ -82,7 +82,11 @@ class Commission:
             remedy = error.remedy or "The same command resumes, and tries that step again."
             delivery.problems.append(ModelError(error.cause, place=writer.conversation, remedy=remedy))
         else:
-            origin = {"labels": MODEL_LABELLED, "model": writer.model.model, "sample_id": writer.conversation}
+            origin = {
+                "labels": MODEL_LABELLED,
+                "model": writer.endpoint.spec.model,
+                "sample_id": writer.conversation,
+            }
             delivery.conversations.append({**origin, "qa": qa, **_layout(people, chapters)})
             delivery.dropped += dropped
 

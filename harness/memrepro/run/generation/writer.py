@@ -7,10 +7,12 @@ from typing import TypeVar
 from memrepro.benchmarks.fields import Field
 from memrepro.core.digests import digest
 from memrepro.core.errors import InputError, ModelError
-from memrepro.core.models import ModelSpec, Origin
+from memrepro.core.models import Origin
+from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.gateway import Gateway
 from memrepro.run.entries import Entry
 from memrepro.run.generation.personas import DOC
+from memrepro.run.identity import server_of
 from memrepro.run.ledger import Ledger, new_attempt
 from memrepro.scoring.upstream_verdicts import outermost_object
 
@@ -29,13 +31,13 @@ class Writer:
     """Of one conversation."""
 
     conversation: str
-    model: ModelSpec
+    endpoint: Endpoint
     gateway: Gateway
     ledger: Ledger
 
     async def write(self, step: str, prompt: str, read: Callable[[Field], Value]) -> Value:
         """`read` raises `InputError` for a reply that will not do. The next try is told why."""
-        key = digest([self.model, self.conversation, step, SYSTEM, prompt])
+        key = digest([self.endpoint.spec, server_of(self.endpoint), self.conversation, step, SYSTEM, prompt])
         if kept := self.ledger.latest(Drafted, key).get(step):
             return read(_parsed(kept.reply))
         problem = ""
@@ -65,6 +67,7 @@ class Writer:
                 f"{step}: the reply was cut at the model's output limit",
                 remedy="Ask for fewer --turns, or raise it: --set profile.chat.max_output_tokens=16000.",
             )
+        trace.replies[-1].require_finished()
         return reply
 
 

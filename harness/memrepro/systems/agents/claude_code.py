@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 
 from memrepro.core.dataset import History
 from memrepro.core.plan import ArmSpec
@@ -13,7 +12,7 @@ from memrepro.runtime.stack import Stack
 from memrepro.systems.agent import AgentKind
 from memrepro.systems.memory import Contents
 from memrepro.systems.openviking import IDENTITY
-from memrepro.systems.openviking_turns import TurnStore, turn_store
+from memrepro.systems.openviking_turns import TurnStore
 from memrepro.systems.setting import Needs, Plugin, Setting
 from memrepro.systems.shim import Outcome, ShimAgent
 from memrepro.systems.store_agent import check_filling
@@ -48,7 +47,7 @@ async def start(setting: Setting) -> AsyncIterator["ClaudeCode"]:
         stack = await exits.enter_async_context(setting.services(values, folders={"claudecode": folders}))
         claude: ClaudeCode
         if arm.memory == "openviking":
-            viking = await exits.enter_async_context(turn_store(stack, setting.snapshot))
+            viking = await exits.enter_async_context(TurnStore(stack).opened())
             claude = WithOpenViking(setting, stack, viking)
         else:
             claude = ClaudeCode(setting, stack)
@@ -84,9 +83,8 @@ class WithOpenViking(ClaudeCode):
         self._holds_memories = True
         return replace(contents, notes=[*contents.notes, PATCHED])
 
-    async def save(self, snapshot: Path) -> None:
-        await super().save(snapshot)
-        self._viking.save_probe(snapshot)
+    async def probe(self, session: int, text: str) -> Sequence[str]:
+        return await self._viking.near(text)
 
     async def _converse(
         self,

@@ -1,5 +1,6 @@
 """A control that replies with its prompt. A test that it passes gives its own answer away."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -18,6 +19,9 @@ class Echo:
 
     async def settle(self) -> Contents:
         return Contents([])
+
+    async def probe(self, session: int, text: str) -> Sequence[str]:
+        return []
 
     async def save(self, snapshot: Path) -> None:
         snapshot.mkdir(parents=True)

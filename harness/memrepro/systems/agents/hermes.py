@@ -1,7 +1,7 @@
 """Hermes Agent, through its API server, with its own memory or with OpenViking's."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,7 @@ def needs(arm: ArmSpec) -> Needs:
 
 @asynccontextmanager
 async def start(setting: Setting) -> AsyncIterator["Hermes"]:
-    arm, snapshot = setting.arm, setting.snapshot
+    arm = setting.arm
     toolsets = ["memory"] * (arm.memory != "none") + ["session_search"] * arm.session_search
     toolsets += [STOCK_TOOLSET] * arm.stock_tools
     async with AsyncExitStack() as exits:
@@ -48,8 +48,6 @@ async def start(setting: Setting) -> AsyncIterator["Hermes"]:
         if hermes.viking:
             exits.push_async_callback(hermes.viking.client.aclose)
             await hermes.viking.drain()
-            if snapshot:
-                await hermes.viking.check_restored(snapshot)
         yield hermes
 
 
@@ -89,10 +87,13 @@ class Hermes:
                 texts += [message.get("content") or "" for message in await self._messages(name)]
         return Contents(texts, [*held.notes, *self._known_losses()])
 
+    async def probe(self, session: int, text: str) -> Sequence[str]:
+        if self.viking:
+            return await self.viking.near(text)
+        return [message.get("content") or "" for message in await self._messages(f"session-{session}")]
+
     async def save(self, snapshot: Path) -> None:
         await self._stack.save(snapshot)
-        if self.viking:
-            self.viking.save_probe(snapshot)
 
     async def ask(self, question: Question) -> Answer:
         prompts = self._setting.prompts

@@ -10,7 +10,7 @@ from memrepro.runtime.stack import Stack
 from memrepro.systems.agent import AgentKind, Answer
 from memrepro.systems.openclaw.api import Api
 from memrepro.systems.openclaw.stores import Mem0, Notes
-from memrepro.systems.openviking_turns import TurnStore, turn_store
+from memrepro.systems.openviking_turns import TurnStore
 from memrepro.systems.setting import Needs, Plugin, Setting
 from memrepro.systems.store_agent import Store, StoreAgent, check_filling
 
@@ -55,11 +55,11 @@ async def start(setting: Setting) -> AsyncIterator["OpenClaw"]:
         await api.check_log()
         store: Store | None = None
         if arm.memory == "openviking":
-            store = await exits.enter_async_context(turn_store(stack, snapshot))
+            store = await exits.enter_async_context(TurnStore(stack).opened())
         elif arm.memory != "none":
-            store = by_tools = Mem0(api) if arm.memory == "mem0" else Notes(api, setting.prompts)
-            if snapshot:
-                await by_tools.check_restored(snapshot)
+            store = Mem0(api) if arm.memory == "mem0" else Notes(api, setting.prompts)
+            if snapshot:  # or loading the memory would use up the first question's time for recall
+                await store.near("anything")
         yield OpenClaw(setting, stack, api, store)
 
 

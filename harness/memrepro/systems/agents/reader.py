@@ -1,13 +1,12 @@
 """The simplest agent: one search of a memory, and one model call over what fits the context budget."""
 
-import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from memrepro.benchmarks.posing import BARE_QUESTION, chosen, task_prompt
+from memrepro.benchmarks.posing import BARE_QUESTION, task_prompt
 from memrepro.core.dataset import History, Hit, Question
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.plan import ArmSpec
@@ -17,7 +16,7 @@ from memrepro.systems.agent import AgentKind, Answer
 from memrepro.systems.catalog import memory_kind
 from memrepro.systems.context import Context, fit
 from memrepro.systems.layouts import Page
-from memrepro.systems.memory import Contents, Memory, Unsupported
+from memrepro.systems.memory import PROBED_HITS, Contents, Memory, Unsupported
 from memrepro.systems.rankers import Bm25, Dense, best_first
 from memrepro.systems.setting import Needs, Setting
 
@@ -51,6 +50,10 @@ class Reader:
         contents = await self.memory.settle()
         return replace(contents, notes=[*contents.notes, *self._notes.values()])
 
+    async def probe(self, session: int, text: str) -> Sequence[str]:
+        hits = await self.memory.search(Question(text, self._setting.clock.replace(tzinfo=None)), PROBED_HITS)
+        return [hit.text for hit in hits]
+
     async def save(self, snapshot: Path) -> None:
         await self.memory.save(snapshot)
 
@@ -58,13 +61,13 @@ class Reader:
         setting, reading = self._setting, self._setting.protocol.reading
         found = await self._search(replace(question, text=question.details.get(BARE_QUESTION, question.text)))
         context = fit(Page(found, self._ranks, question, setting.prompts), reading, setting.arm)
-        task = reading.tasks.get(question.details.get("task", ""), Task())
-        messages = self._messages(question, context, own_prompt=task.reader is not None)
-        reply = await setting.channel.chat("answer", messages, **reading.request | task.request)
-        for pattern in reading.strip:
-            reply = re.sub(pattern, lambda match: "".join(match.groups("")), reply, flags=re.DOTALL)
+        reply = None
+        if setting.protocol.answered:
+            task = reading.tasks.get(question.details.get("task", ""), Task())
+            messages = self._messages(question, context, own_prompt=task.reader is not None)
+            reply = await setting.channel.chat("answer", messages, **reading.request | task.request)
         warnings = ["context-cut"] * (len(context.hits) < len(found))
-        return Answer(chosen(reply.strip(), question), context.hits, self._ranks, context.tokens, warnings)
+        return Answer(reply, context.hits, found if self._ranks else None, context.tokens, warnings)
 
     async def forget_question(self) -> bool:
         return True

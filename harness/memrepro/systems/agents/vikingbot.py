@@ -11,7 +11,7 @@ from memrepro.core.plan import ArmSpec
 from memrepro.runtime.stack import Stack
 from memrepro.systems.agent import AgentKind, Answer
 from memrepro.systems.client import ServiceClient
-from memrepro.systems.openviking_turns import TurnStore, turn_store
+from memrepro.systems.openviking_turns import TurnStore
 from memrepro.systems.setting import Needs, Setting
 from memrepro.systems.store_agent import LogTail, StoreAgent, check_filling
 
@@ -43,7 +43,7 @@ async def start(setting: Setting) -> AsyncIterator["VikingBot"]:
         stack = await exits.enter_async_context(setting.services(values))
         store = None
         if arm.memory == "openviking":
-            store = await exits.enter_async_context(turn_store(stack, setting.snapshot, PEER))
+            store = await exits.enter_async_context(TurnStore(stack, PEER).opened())
         client = await exits.enter_async_context(aclosing(ServiceClient(stack, "vikingbot", {})))
         yield VikingBot(setting, stack, client, store)
 

@@ -28,7 +28,7 @@ class Options(Identity):
 @asynccontextmanager
 async def start(setting: Setting) -> AsyncIterator["VikingMemory"]:
     options = setting.options(Options)
-    async with setting.services() as stack, OpenViking(stack, options).opened(setting.snapshot) as viking:
+    async with setting.services() as stack, OpenViking(stack, options).opened() as viking:
         yield VikingMemory(viking, stack, options)
 
 
@@ -72,7 +72,6 @@ class VikingMemory:
 
     async def save(self, snapshot: Path) -> None:
         await self._stack.save(snapshot)
-        self._viking.save_probe(snapshot)
 
 
 MEMORY = MemoryKind(start, Needs(services=["openviking"], roles=["extract", "embed"]), Options)

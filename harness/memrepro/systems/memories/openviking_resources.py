@@ -29,7 +29,7 @@ class Options(Record):
 
 @asynccontextmanager
 async def start(setting: Setting) -> AsyncIterator["Resources"]:
-    async with setting.services() as stack, Resources(stack, setting).opened(setting.snapshot) as resources:
+    async with setting.services() as stack, Resources(stack, setting).opened() as resources:
         yield resources
 
 
@@ -50,7 +50,7 @@ class Resources(OpenViking):
         files = await self.files(RESOURCES)
         if not files:
             raise await self.client.failure("stored none of the documents")
-        await self.probe(files)
+        await self.require_searchable(files)
         return Contents(list(files.values()))
 
     async def search(self, question: Question, top_k: int) -> Sequence[Hit]:
@@ -61,7 +61,6 @@ class Resources(OpenViking):
 
     async def save(self, snapshot: Path) -> None:
         await self._stack.save(snapshot)
-        self.save_probe(snapshot)
 
     async def find(self, query: str, limit: int = 20) -> list[str]:
         return [found["uri"] for found in await self._found(query, limit)]

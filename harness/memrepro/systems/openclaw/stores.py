@@ -2,7 +2,7 @@
 
 import json
 import re
-from pathlib import Path
+from collections.abc import Sequence
 
 from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Session
@@ -12,7 +12,6 @@ from memrepro.systems.openclaw.api import Api
 from memrepro.systems.transcript import transcript
 
 INDEX_SECONDS = 600
-PROBE_FILE = "probe.json"
 QUERY_CHARACTERS = 300
 SEARCHED_FILE = re.compile(r"(?:.*/workspace/|\./)?(MEMORY\.md|memory/.+\.md)")
 
@@ -24,31 +23,21 @@ class ToolStore:
         self._api = api
         self._sessions = 0
         self._empty_sessions = 0
-        self._query = ""
 
-    def save_probe(self, snapshot: Path) -> None:
-        (snapshot / PROBE_FILE).write_text(json.dumps(self._query))
-
-    async def check_restored(self, snapshot: Path) -> None:
-        """This also loads mem0, which would otherwise use up the first question's time for recall."""
-        query = json.loads((snapshot / PROBE_FILE).read_bytes())
-        if query and not await self._finds(query):
-            raise await self._api.client.failure(
-                f"no longer finds what it did before the snapshot; delete {snapshot} to ingest again"
-            )
+    async def near(self, text: str) -> Sequence[str]:
+        found = await self._api.use_tool("memory_search", query=text, minScore=0)
+        return [
+            json.dumps(hit, ensure_ascii=False) for hit in found.get("results") or found.get("memories") or ()
+        ]
 
     async def _checked(self, texts: list[str]) -> Contents:
         if self._empty_sessions == self._sessions:
             raise await self._api.client.failure("saved nothing from any session")
-        self._query = max(texts, key=len, default="")[:QUERY_CHARACTERS].strip()
-        if self._query and not await self._finds(self._query):
+        query = max(texts, key=len, default="")[:QUERY_CHARACTERS].strip()
+        if query and not await self.near(query):
             raise await self._api.client.failure("stored memories, but its search finds none of them")
         empty = f"OpenClaw saved nothing from {self._empty_sessions} of {self._sessions} sessions."
         return Contents(texts, [Note(code="empty-extraction", message=empty)] if self._empty_sessions else [])
-
-    async def _finds(self, query: str) -> bool:
-        found = await self._api.use_tool("memory_search", query=query, minScore=0)
-        return bool(found.get("results") or found.get("memories"))
 
 
 class Notes(ToolStore):

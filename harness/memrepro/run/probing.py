@@ -1,0 +1,78 @@
+"""Whether a memory still has what it was given. One that has lost it would be scored as a poor one."""
+
+from collections.abc import Sequence
+
+from memrepro.core.dataset import Session
+from memrepro.core.errors import ServiceError
+from memrepro.core.models import Origin
+from memrepro.core.plan import ArmSpec
+from memrepro.run.bench import Instance
+from memrepro.run.entries import Probe
+from memrepro.run.ledger import new_attempt
+from memrepro.run.stores import Store
+from memrepro.scoring.tracing import Vocabulary
+from memrepro.systems.catalog import needs_of
+
+QUERY_CHARACTERS = 200
+FEWEST_WORDS = 3  # fewer could go missing by chance
+STEADY_SHARE = 0.8
+KEPT_SHARE = 0.5  # not all: a hosted embedder's vectors vary a little
+
+
+def needs_probes(arm: ArmSpec) -> bool:
+    """A baseline is its snapshot, which is checked by hash."""
+    needs = needs_of(arm)
+    return needs.canary and bool(needs.services or needs.unconfined)
+
+
+async def take_probes(instance: Instance, arm: str, store: Store) -> list[Probe]:
+    """Search for the first session, the middle one and the last."""
+    sessions = _kept_sessions(store)
+    vocabulary = Vocabulary([turn for session in sessions for turn in session.turns])
+    probes = []
+    places = sorted({0, len(sessions) // 2, len(sessions) - 1}) if sessions else []
+    for session in (sessions[place] for place in places):
+        query = max((turn.text for turn in session.turns), key=len)[:QUERY_CHARACTERS]
+        probe = Probe(session=session.number, query=query, words=[])
+        first, second = [await _search(instance, arm, store, probe) for _ in range(2)]
+        if first and second:
+            words, again = (vocabulary.rare_in(" ".join(found)) for found in (first, second))
+            steady = words & again
+            telling = len(steady) >= max(FEWEST_WORDS, STEADY_SHARE * len(words | again))
+            probes.append(probe.model_copy(update={"words": sorted(steady) if telling else []}))
+    if places and not probes:
+        raise ServiceError("the memory is empty: its search finds nothing of what it was given")
+    return probes
+
+
+async def check_probes(
+    instance: Instance, arm: str, store: Store, probes: Sequence[Probe], when: str
+) -> None:
+    for probe in probes:
+        found = await _search(instance, arm, store, probe)
+        kept = Vocabulary.words(" ".join(found)).intersection(probe.words)
+        if not found or len(kept) < KEPT_SHARE * len(probe.words):
+            raise ServiceError(
+                f"{when}, the memory no longer finds what it did of session {probe.session}",
+                remedy="It must keep its store until the run ends. Once it does, --fresh ingests again.",
+            )
+
+
+async def _search(instance: Instance, arm: str, store: Store, probe: Probe) -> Sequence[str]:
+    attempt = new_attempt(instance.bench.hashes[arm].ingest)
+    trace = instance.channel.begin(Origin(arm=arm, case=store.id, stage="canary", attempt=attempt))
+    return [
+        text for text in await instance.do(instance.agent.probe(probe.session, probe.query), trace) if text
+    ]
+
+
+def _kept_sessions(store: Store) -> list[Session]:
+    sessions = [session for history in store.contents() for session in history.sessions]
+    forgotten = {session.retracts for session in sessions}
+    return [
+        session
+        for session in sessions
+        if session.retracts is None
+        and session.number not in forgotten
+        and any(turn.text.strip() for turn in session.turns)
+    ]

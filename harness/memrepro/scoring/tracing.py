@@ -1,0 +1,112 @@
+"""How far a question's gold evidence got: into the memory, and then to the answering model.
+
+A hit's `sources` are its memory's own claim, so they count only as far as its text bears them out.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from memrepro.core.dataset import Hit, Turn
+from memrepro.core.results import EvidenceHits
+from memrepro.scoring.porter import stem
+from memrepro.scoring.recall import Haystack
+from memrepro.scoring.words import search_words
+
+RARE_SHARE = 0.05  # of a history's turns
+WORDS_A_SOURCE = 2  # the fewest with which a hit can stand for one more turn
+FEW_SOURCES = 3
+TELLING_CHARACTERS = 20  # a shorter turn can be in a paraphrase by chance
+
+
+class Vocabulary:
+    """The words that tell one part of a history from another, in any language."""
+
+    def __init__(self, turns: Collection[Turn]) -> None:
+        counts = Counter(word for turn in turns for word in self.words(turn.text))
+        self._rare = {word for word, count in counts.items() if count <= max(2, RARE_SHARE * len(turns))}
+
+    @staticmethod
+    def words(text: str) -> set[str]:
+        return set(map(stem, search_words(text)))
+
+    def rare_in(self, text: str) -> set[str]:
+        return self.words(text) & self._rare
+
+
+class Tracer:
+    """For the questions on one history."""
+
+    def __init__(self, turns: Sequence[Turn]) -> None:
+        self.turns = {turn.id: turn for turn in turns}
+        self._quoting: dict[str, bool] = {}
+
+    def overcites(self, hit: Hit) -> bool:
+        """Whether it names more turns than so short a text can stand for."""
+        if len(hit.sources) <= FEW_SOURCES:
+            return bool(hit.sources) and not hit.text.strip()
+        return len(self._cited(hit)) > max(FEW_SOURCES, len(search_words(hit.text)) / WORDS_A_SOURCE)
+
+    def vetted(self, hits: Sequence[Hit]) -> list[Hit]:
+        """The hits, less the sources that are the memory's own ids or are too many to believe."""
+        if all(self.turns.keys().isdisjoint(hit.sources) for hit in hits):
+            return [replace(hit, sources=()) for hit in hits]
+        return [
+            replace(hit, sources=tuple(id for id in hit.sources if id not in self.turns))
+            if self.overcites(hit)
+            else hit
+            for hit in hits
+        ]
+
+    def ranks(self, gold: Sequence[str], hits: Sequence[Hit]) -> dict[str, int]:
+        """For each gold turn that is among some vetted hits, the first one's place, from 1."""
+        ranks: dict[str, int] = {}
+        for turn in (self.turns[id] for id in gold):
+            for rank, hit in enumerate(hits, 1):
+                if self._carries(hit, turn):
+                    ranks[turn.id] = rank
+                    break
+        return ranks
+
+    def traced_share(self, hits: Sequence[Hit]) -> float | None:
+        """Of the hits that name a turn or quote one. The others are paraphrases, which hide any evidence."""
+        return sum(bool(self._cited(hit)) or self._quotes(hit) for hit in hits) / len(hits) if hits else None
+
+    def _carries(self, hit: Hit, turn: Turn) -> bool:
+        cited = self._cited(hit)
+        if turn.id in cited and (len(cited) == 1 or self._shares_a_rare_word(hit, turn)):
+            return True
+        # Two turns can have the same words, so those of a turn that it names are not another's too.
+        text = hit.text
+        for other in cited:
+            text = text if other == turn.id else text.replace(self.turns[other].text.strip(), "", 1)
+        return 2 * len(text) >= len(turn.text) and Haystack([text]).contains(turn)
+
+    def _cited(self, hit: Hit) -> list[str]:
+        return [id for id in dict.fromkeys(hit.sources) if id in self.turns]
+
+    def _shares_a_rare_word(self, hit: Hit, turn: Turn) -> bool:
+        return not self._vocabulary.rare_in(turn.text).isdisjoint(Vocabulary.words(hit.text))
+
+    def _quotes(self, hit: Hit) -> bool:
+        if hit.text not in self._quoting:
+            self._quoting[hit.text] = any(map(Haystack([hit.text]).contains, self._telling))
+        return self._quoting[hit.text]
+
+    @cached_property
+    def _telling(self) -> list[Turn]:
+        turns = list(self.turns.values())
+        return [turn for turn in turns if len(turn.text) >= TELLING_CHARACTERS] or turns
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.turns.values())
+
+
+def evidence_hits(
+    gold: Sequence[str], stored: Collection[str] | None, reached: Collection[str], ranks: list[int] | None
+) -> EvidenceHits:
+    """`stored` is None where the memory paraphrases."""
+    held = None if stored is None else len({*reached, *stored})
+    return EvidenceHits(total=len(gold), reached=len(reached), stored=held, ranks=ranks)
