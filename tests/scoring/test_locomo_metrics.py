@@ -3,6 +3,7 @@ import math
 
 import pytest
 
+from memrepro.benchmarks.documents import undated
 from memrepro.core.dataset import Gold, Hit
 from memrepro.scoring.metrics import Outcome, locomo_recall, mem0_paper, rouge
 
@@ -12,7 +13,7 @@ def golden(folder, name):
 
 
 def outcome(answer="", gold="", hits=None, **details):
-    return Outcome(None, Gold(gold, "single-hop", (), details=details), answer, hits)
+    return Outcome(undated("?"), Gold(gold, "single-hop", (), details=details), answer, hits)
 
 
 def test_the_official_recall_matches_every_golden_row(test_data):

@@ -4,7 +4,6 @@
 """
 
 import hashlib
-import re
 import sys
 import unicodedata
 from collections.abc import Iterator
@@ -15,9 +14,9 @@ from pathlib import Path
 
 from memrepro.benchmarks import locomo
 from memrepro.core.dataset import Dataset, DatasetInfo
+from memrepro.scoring.words import plain_words
 
 _BUNDLED = Path(__file__).with_name("locomo_index.txt")
-_NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class QuestionIndex:
 
 
 def fingerprint(text: str) -> str:
-    letters = _NOT_A_LETTER.sub("", unicodedata.normalize("NFKC", text).casefold())
+    letters = "".join(plain_words(unicodedata.normalize("NFKC", text).casefold()))
     return hashlib.sha256(letters.encode()).hexdigest()[:8]
 
 

@@ -7,6 +7,7 @@ from random import Random
 
 from memrepro.core.dataset import Item
 from memrepro.scoring.porter import stem
+from memrepro.scoring.words import is_other_script, search_words
 
 Maker = Callable[[Item, Sequence[Item], Random], str | None]  # the item, and those of other cases
 
@@ -61,6 +62,8 @@ def shifted_date(item: Item, _others: Sequence[Item], chance: Random) -> str | N
     gold = item.gold.answer
     if item.gold.category != "temporal" or _OPEN_ENDED.search(_BOUNDED.sub("", gold)):
         return None
+    if is_other_script(gold):  # it may be open-ended, in words that are not known here
+        return None
     months, years = set(_MONTH.findall(gold)), set(_YEAR.findall(gold))
     if len(months) == 1:
         month = _MONTHS.index(months.pop())
@@ -87,7 +90,7 @@ def overlap(one: str, other: str) -> bool:
 
 @cache
 def _terms(text: str) -> frozenset[str]:
-    words = re.findall(r"\d+|[^\W\d_]+", text)
+    words = re.findall(r"\d+|[^\d_ ]+", " ".join(search_words(text)))
     return frozenset(_DIGITS.get(word) or stem(word) for word in words if not _FILLER.fullmatch(word))
 
 

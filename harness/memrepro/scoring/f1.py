@@ -5,13 +5,20 @@ import string
 from collections import Counter
 
 from memrepro.scoring.porter import stem
+from memrepro.scoring.words import spelling_for
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _IGNORED_WORDS = re.compile(r"\b(?:a|an|the|and)\b")
 _ABSTENTIONS = ("not mentioned", "no information available")
 
 
-def locomo_f1(prediction: str, gold: str, category_name: str) -> float:
+def locomo_f1(prediction: str, gold: str, category_name: str, question: str = "") -> float:
+    """In any script."""
+    spell = spelling_for(question, gold)
+    return official_f1(spell(prediction), spell(gold), category_name)
+
+
+def official_f1(prediction: str, gold: str, category_name: str) -> float:
     if category_name == "adversarial":
         return float(any(phrase in prediction.lower() for phrase in _ABSTENTIONS))
     if category_name == "multi-hop":  # a list: each gold item takes its best match, and extras are free

@@ -7,12 +7,33 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 from memrepro.core.dataset import Turn
+from memrepro.scoring.words import plain_words
 
 # Any number of backslashes: a tool result is JSON, and may itself quote JSON.
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|([nrtbf]))?")
 # These can stand inside a word, so they leave no space behind.
 _HIGHLIGHTS_AND_APOSTROPHES = re.compile(r">>>|<<<|</?(?:mark|em|b|strong)>|\*\*|['\u2019]")
-_WORD = re.compile(r"[^\W_]+")
+REMEMBERED_CHARS = 32 << 20  # a few of the longest histories
+_ENTRY_CHARS = 200  # what an entry takes beside its two texts
+
+
+class _Needles(dict[str, str]):
+    """Turns' normalised texts, since a history is looked for after each of its questions."""
+
+    chars = 0
+
+    def __missing__(self, text: str) -> str:
+        needle = f" {words} " if (words := _normalise(text)) else ""
+        size = len(text) + len(needle) + _ENTRY_CHARS
+        if self.chars + size > REMEMBERED_CHARS:
+            self.clear()
+            self.chars = 0
+        self.chars += size
+        self[text] = needle
+        return needle
+
+
+_NEEDLES = _Needles()
 
 
 class Haystack:
@@ -27,8 +48,8 @@ class Haystack:
 
     def contains(self, turn: Turn) -> bool:
         """True if all of the turn's words appear, in order, within one text."""
-        words = _normalise(turn.text)
-        return bool(words) and f" {words} " in self._words
+        needle = _NEEDLES[turn.text]
+        return bool(needle) and needle in self._words
 
 
 def _texts(content: Any) -> Iterator[str]:
@@ -45,7 +66,7 @@ def _normalise(text: str) -> str:
     text = _ESCAPE.sub(_unescape, text)
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins escaped pairs
     text = _HIGHLIGHTS_AND_APOSTROPHES.sub("", html.unescape(text))
-    return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+    return " ".join(plain_words(unicodedata.normalize("NFKC", text).casefold()))
 
 
 def _unescape(escape: re.Match[str]) -> str:

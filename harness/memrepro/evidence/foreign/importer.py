@@ -15,7 +15,7 @@ from memrepro.evidence.foreign.fields import MAPPABLE
 from memrepro.evidence.foreign.headers import check_header, judge_of, reports_pass_rate
 from memrepro.evidence.foreign.notes import notes_on
 from memrepro.evidence.foreign.records import Table, read_table
-from memrepro.evidence.foreign.recount import gold_of, tallies, to_row
+from memrepro.evidence.foreign.recount import gold_of, question_of, tallies, to_row
 from memrepro.evidence.foreign.vocabulary import text_of
 from memrepro.evidence.privacy import Scanner, public_text
 from memrepro.scoring.wording import count, some
@@ -90,7 +90,7 @@ def _recount(
     table: Table, arm: ForeignArm, items: Mapping[str, Item], judge: str | None
 ) -> tuple[list[Row], list[Finding]]:
     pass_or_fail = reports_pass_rate(table, arm)
-    rows = [to_row(arm.name, a, gold_of(a, items), pass_or_fail=pass_or_fail) for a in arm.answers]
+    rows = [to_row(arm.name, a, items, pass_or_fail=pass_or_fail) for a in arm.answers]
     notes = map(_note, notes_on(arm, rows, judge, pass_or_fail=pass_or_fail))
     return rows, [*check_header(table, arm, pass_or_fail=pass_or_fail), *check_arm(table, arm), *notes]
 
@@ -106,7 +106,7 @@ def _inferred(arms: list[ForeignArm]) -> dict[str, list[str]]:
 
 def _asked(arms: list[ForeignArm], items: Mapping[str, Item]) -> Iterator[tuple[str, Asked]]:
     for answer in (answer for arm in arms for answer in arm.answers):
-        question = items[answer.id].question.text if answer.id in items else answer.text("question")
+        question = question_of(answer, items)
         if question and (gold := gold_of(answer, items)):
             yield answer.id, Asked(question, gold)
 

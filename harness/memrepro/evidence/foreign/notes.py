@@ -10,6 +10,7 @@ from memrepro.evidence.foreign.arms import ForeignArm
 from memrepro.evidence.foreign.recount import PASS_MARK, PASS_RATE, tallies
 from memrepro.evidence.foreign.vocabulary import score_of, text_of
 from memrepro.scoring.wording import count, percent
+from memrepro.scoring.words import is_other_script
 
 _F1_ROUNDING = 0.00051  # the official scorer stores three places
 
@@ -87,13 +88,15 @@ def _adversarial(arm: ForeignArm) -> Iterator[str]:
 def _stored_f1(arm: ForeignArm, rows: list[Row]) -> Iterator[str]:
     both = ((score_of(answer.value("f1")), row.f1) for answer, row in zip(arm.answers, rows, strict=True))
     pairs = [(stored, ours) for stored, ours in both if stored is not None and ours is not None]
+    other_script = any(is_other_script(a.text(role)) for a in arm.answers for role in ("question", "gold"))
+    title = "LoCoMo's F1 with words split in any script" if other_script else "LoCoMo's official F1"
     if unlike := sum(abs(stored - ours) > _F1_ROUNDING for stored, ours in pairs):
         yield (
             f"{arm.roles['f1'][0]} averages {percent(fmean(stored for stored, _ in pairs))}, but is not "
-            f"LoCoMo's official F1: {unlike:,} of {len(pairs):,} values differ"
+            f"{title}: {unlike:,} of {len(pairs):,} values differ"
         )
     elif pairs:
-        yield f"all {len(pairs):,} stored F1 values equal LoCoMo's official F1"
+        yield f"all {len(pairs):,} stored F1 values equal {title}"
 
 
 def _recall(arm: ForeignArm) -> Iterator[str]:

@@ -34,7 +34,12 @@ def gold_of(answer: Answer, items: Mapping[str, Item]) -> Gold | None:
     return Gold(answer.text("gold"), answer.category, ()) if known else None
 
 
-def to_row(arm: str, answer: Answer, gold: Gold | None, *, pass_or_fail: bool) -> Row:
+def question_of(answer: Answer, items: Mapping[str, Item]) -> str:
+    return items[answer.id].question.text if answer.id in items else answer.text("question")
+
+
+def to_row(arm: str, answer: Answer, items: Mapping[str, Item], *, pass_or_fail: bool) -> Row:
+    gold = gold_of(answer, items)
     score = float(answer.score >= PASS_MARK) if pass_or_fail and answer.score is not None else answer.score
     predicts = bool(answer.roles["prediction"])
     failed = predicts and answer.value("prediction") is None and score is None
@@ -51,7 +56,7 @@ def to_row(arm: str, answer: Answer, gold: Gold | None, *, pass_or_fail: bool) -
         answer=text,
         verdict=_VERDICTS.get(score),
         score=score,
-        f1=locomo_f1(text, gold.answer, gold.category)
+        f1=locomo_f1(text, gold.answer, gold.category, question_of(answer, items))
         if text is not None and gold and answer.entry
         else None,
         evidence=None if share is None else EvidenceHits(total=share.denominator, reached=share.numerator),

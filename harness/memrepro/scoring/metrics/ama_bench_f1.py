@@ -10,7 +10,7 @@ _ARTICLES = frozenset({"a", "an", "the"})
 
 
 def measure(outcome: Outcome) -> dict[str, float]:
-    return {"f1": token_f1(outcome.answer, outcome.gold.answer)}
+    return {"f1": token_f1(outcome.spell(outcome.answer), outcome.spell(outcome.gold.answer))}
 
 
 def token_f1(answer: str, gold: str) -> float:

@@ -1,8 +1,9 @@
 """LoCoMo's official F1."""
 
-from memrepro.scoring.f1 import locomo_f1
+from memrepro.scoring.f1 import official_f1
 from memrepro.scoring.metrics import Outcome
 
 
 def measure(outcome: Outcome) -> dict[str, float]:
-    return {"f1": locomo_f1(outcome.answer, outcome.gold.answer, outcome.gold.category)}
+    spell, gold = outcome.spell, outcome.gold
+    return {"f1": official_f1(spell(outcome.answer), spell(gold.answer), gold.category)}

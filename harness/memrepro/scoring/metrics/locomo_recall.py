@@ -15,6 +15,9 @@ def measure(outcome: Outcome) -> dict[str, float]:
     return {"locomo_recall": official_recall(retrieved, cited) if cited else 0.0}
 
 
+without_answer = measure
+
+
 def official_recall(retrieved: Sequence[str], cited: Sequence[str]) -> float:
     if not cited:
         return 1.0

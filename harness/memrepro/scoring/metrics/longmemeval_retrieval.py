@@ -42,6 +42,9 @@ def measure(outcome: Outcome) -> dict[str, float]:
     }
 
 
+without_answer = measure
+
+
 def score_ranking(ranked: Sequence[str], gold: Collection[str], relevant: int, k: int) -> Retrieval:
     """`relevant` counts the entries of the whole corpus that are gold."""
     top = ranked[:k]

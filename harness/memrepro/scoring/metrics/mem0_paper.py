@@ -13,7 +13,7 @@ _SHORTENED = re.compile(r"(?:\b(?:[a-z]|dr|mrs?|ms|st|jr|sr|vs|inc|co|prof)|\.)\
 
 
 def measure(outcome: Outcome) -> dict[str, float]:
-    answer, gold = outcome.answer, outcome.gold.answer
+    answer, gold = outcome.spell(outcome.answer), outcome.spell(outcome.gold.answer)
     return {"mem0_f1": set_f1(answer, gold), "bleu1": bleu1(answer, gold)}
 
 

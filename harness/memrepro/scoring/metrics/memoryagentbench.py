@@ -8,6 +8,7 @@ from functools import lru_cache
 from memrepro.core.dataset import Gold
 from memrepro.scoring.f1 import overlap_f1
 from memrepro.scoring.metrics import Outcome
+from memrepro.scoring.words import Spelling
 
 JUDGED_TASKS = ("longmemeval", "summarization")
 _EXACT_TASKS = ("classification", "detective-qa")
@@ -22,18 +23,25 @@ _NUMBERING = re.compile(r"^\d+[.)\u3001]?\s*[-\u2013\u2014]?")
 
 
 def measure(outcome: Outcome) -> dict[str, float]:
-    return task_scores(outcome.answer, outcome.gold)
+    return task_scores(outcome.answer, outcome.gold, outcome.spell)
 
 
-def task_scores(answer: str, gold: Gold) -> dict[str, float]:
+def task_scores(
+    answer: str, gold: Gold, spell: Spelling = str, *, whole_words: bool = False
+) -> dict[str, float]:
     if gold.category == "recommendation":
         return {"headline": _film_recall(answer, gold)}
     marked = _MARKED_ANSWER.search(answer)
     parsed = marked[1] if marked else answer.partition("\n")[0]
     readings = [parsed] if gold.category in _PARSED_ONLY_TASKS else [answer, parsed]
-    pairs = [(_normalise(given), _normalise(wanted)) for given in readings for wanted in gold.aliases]
+    pairs = [
+        (_normalise(spell(given)), _normalise(spell(wanted))) for given in readings for wanted in gold.aliases
+    ]
+    edge = " " if whole_words else ""
     scores = {
-        "substring_exact_match": float(any(wanted in given for given, wanted in pairs)),
+        "substring_exact_match": float(
+            any(f"{edge}{wanted}{edge}" in f" {given} " for given, wanted in pairs)
+        ),
         "exact_match": float(any(wanted == given for given, wanted in pairs)),
         "f1": max(_f1(given, wanted) for given, wanted in pairs),
     }

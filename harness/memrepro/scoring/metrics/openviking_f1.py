@@ -8,7 +8,8 @@ from memrepro.scoring.squad import accepted, both_refuse, words
 def measure(outcome: Outcome) -> dict[str, float]:
     if both_refuse(outcome.answer, outcome.gold):
         return {"f1": 1.0}
-    return {"f1": max(token_f1(outcome.answer, answer) for answer in accepted(outcome.gold))}
+    answer = outcome.spell(outcome.answer)
+    return {"f1": max(token_f1(answer, outcome.spell(gold)) for gold in accepted(outcome.gold))}
 
 
 def token_f1(prediction: str, gold: str) -> float:

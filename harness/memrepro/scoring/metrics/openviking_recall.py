@@ -11,11 +11,14 @@ def measure(outcome: Outcome) -> dict[str, float]:
     if outcome.hits is None:
         return {}
     shown = " ".join(hit.text for hit in outcome.hits)
-    vocabulary = words(shown).keys()
+    vocabulary = words(outcome.spell(shown)).keys()
 
     def is_found(quote: str) -> bool:
-        own = words(quote).keys()
+        own = words(outcome.spell(quote)).keys()
         return quote in shown or (len(own) >= FEWEST_WORDS and len(own & vocabulary) / len(own) >= ENOUGH)
 
     quotes = outcome.gold.quotes
     return {"openviking_recall": sum(map(is_found, quotes)) / len(quotes) if quotes else 0.0}
+
+
+without_answer = measure

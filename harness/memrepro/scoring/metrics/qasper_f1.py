@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from memrepro.core.dataset import History, Hit
 from memrepro.scoring.f1 import overlap_f1
@@ -10,14 +11,23 @@ from memrepro.scoring.squad import words
 
 
 def measure(outcome: Outcome) -> dict[str, float]:
-    references = json.loads(outcome.gold.details.get("references", "[]"))
-    if not references:  # another benchmark's question
+    if not (references := _references(outcome)):
         return {}
-    scores = {"qasper_f1": max(answer_f1(outcome.answer, each["answer"]) for each in references)}
-    if outcome.hits is not None and outcome.history is not None:
-        shown = _paragraphs(outcome.hits, outcome.history)
-        scores["qasper_evidence_f1"] = max(evidence_f1(shown, each["evidence"]) for each in references)
-    return scores
+    answer = outcome.spell(outcome.answer)
+    best = max(answer_f1(answer, outcome.spell(each["answer"])) for each in references)
+    return {"qasper_f1": best} | without_answer(outcome)
+
+
+def without_answer(outcome: Outcome) -> dict[str, float]:
+    if outcome.hits is None or outcome.history is None or not (references := _references(outcome)):
+        return {}
+    shown = _paragraphs(outcome.hits, outcome.history)
+    return {"qasper_evidence_f1": max(evidence_f1(shown, each["evidence"]) for each in references)}
+
+
+def _references(outcome: Outcome) -> list[dict[str, Any]]:
+    """Another benchmark's question has none."""
+    return list(json.loads(outcome.gold.details.get("references", "[]")))
 
 
 def answer_f1(prediction: str, gold: str) -> float:

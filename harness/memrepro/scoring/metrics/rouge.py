@@ -10,7 +10,7 @@ from memrepro.scoring.porter import stem
 
 
 def measure(outcome: Outcome) -> dict[str, float]:
-    answer, gold = _stems(outcome.answer), _stems(outcome.gold.answer)
+    answer, gold = _stems(outcome.spell(outcome.answer)), _stems(outcome.spell(outcome.gold.answer))
     longest = _longest_common_subsequence(answer, gold)
     return {
         "rouge1": overlap_f1(Counter(answer), Counter(gold)),
