@@ -55,6 +55,7 @@ _RELEASE_ANNOTATIONS = "9ba6f2d0a79c5dc9869ea227145575aa"
 _SAMPLE_CONTENT = "a9734d0c4210014a4fbefcf75205dc11fc28bfcd38300fe753828219bd84c78c"
 
 DOC = "docs/benchmarks/locomo.md"
+_OWN_DATA = "For your own conversations, add --protocol own-data: see docs/benchmarks/own-data.md."
 _SESSION_KEY = re.compile(r"session[_ -]?([0-9]{1,9})", re.IGNORECASE)
 _TURN_ID = re.compile(r"[Dd]:?([0-9]{1,9}):([0-9]{1,9})")
 
@@ -67,8 +68,7 @@ def load(path: Path, options: Options | None = None) -> Dataset:
     notes: dict[str, Any] = {}
     cases, content, generated = [], {}, True
     if path.suffix.lower() in (".csv", ".tsv") and not is_json(read_text(path), path):
-        remedy = "For your own conversations, add --protocol own-data: see docs/benchmarks/own-data.md."
-        raise InputError("a table, where LoCoMo's JSON is expected", file=path, remedy=remedy)
+        raise InputError("a table, where LoCoMo's JSON is expected", file=path, remedy=_OWN_DATA)
     for entry, again in _stored(path):
         case = _case(entry, options := options or Options())
         content[case.id] = _fingerprint(case)
@@ -155,10 +155,17 @@ def _entries_in(raw: bytes, source: Path | str) -> list[Field]:
     """A list of conversations, one alone, or JSON Lines."""
     values = list(json_values(decode(raw, source), source))
     tops = [Field(value, source, f"line {line}" if values[1:] else "", doc=DOC) for line, value in values]
-    return [each for top in tops for each in ([top] if isinstance(top.value, dict) and "qa" in top else top)]
+    return [each for top in tops for each in ([top] if _has(top, "qa") or _has(top, "question") else top)]
+
+
+def _has(entry: Field, key: str) -> bool:
+    return isinstance(entry.value, dict) and key in entry
 
 
 def _case(entry: Field, options: Options) -> Case:
+    if _has(entry, "question") and "qa" not in entry:
+        without = "" if "conversation" in entry else " without conversations"
+        raise entry.error(f"holds questions{without}, where LoCoMo's JSON is expected", _OWN_DATA)
     case_id = entry["sample_id"].words()
     history = _history(section(entry, "conversation"))
     if options.annotations:
