@@ -3,7 +3,7 @@
 import re
 
 from embedded.chat import Chat, Message
-from embedded.reading import keywords, question_in
+from embedded.reading import UNSPACED, keywords, question_in
 from shim.notes import Shown, closest, next_call
 
 FOLDER = re.compile(r"file-based memory at `([^`]+?)/?`")
@@ -29,7 +29,8 @@ def reply(chat: Chat) -> Message | None:
 
 
 def _search(chat: Chat, folder: str, query: str) -> Message:
-    pattern = rf"\]: .*\b({'|'.join(keywords(query))})\b"  # in what was said, not in who said it
+    edge = "" if UNSPACED.search(query) else r"\b"
+    pattern = rf"\]: .*{edge}({'|'.join(keywords(query))}){edge}"  # in what was said, not in who said it
     return next_call(chat, "Grep", pattern=pattern, path=folder, output_mode="content", **{"-i": True})
 
 

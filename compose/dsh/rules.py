@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from embedded.chat import Chat, Message
-from embedded.reading import keywords, question_in
+from embedded.reading import UNSPACED, keywords, question_in
 from shim.notes import Shown, closest, next_call
 
 TOPIC_WORDS = 25
@@ -58,8 +58,8 @@ def _write(chat: Chat, shown: Shown) -> Message | None:
         topics = closest(shown.forget, _topics(chat))
         return next_call(chat, "memory_archive", topic=topics[0], entry_type="fact") if topics else None
     said = " ".join(line.partition("]: ")[2] for line in shown.lines)
-    words = Counter(word for word in keywords(said) if len(word) > 3).most_common(TOPIC_WORDS)
-    topic = " ".join([shown.name, *sorted(word for word, _ in words)])
+    words = Counter(word for word in keywords(said) if len(word) > 3 or UNSPACED.match(word))
+    topic = " ".join([shown.name, *sorted(word for word, _ in words.most_common(TOPIC_WORDS))])
     content = "\n".join(shown.lines)
     return next_call(chat, "memory_write", topic=topic, entry_type="fact", content=content, evidence="told")
 

@@ -1,6 +1,9 @@
 """The two real models. Each input is computed alone, as batching would let neighbours change its result."""
 
 import os
+import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import ctranslate2
@@ -13,23 +16,44 @@ from embedded.convert import convert
 EMBEDDER_WINDOW = 256
 READER_WINDOW = 512
 ANSWER_TOKENS = 32
+# Tokenizing takes hundreds of bytes a character, so a long text goes in pieces that end between words.
+_PIECE = re.compile(r".{1,20000}(?:[ \n]|\Z)|.{1,20000}", re.DOTALL)
 
 
 class Embedder:
     def __init__(self, weights: Path, tokenizer: Path) -> None:
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(EMBEDDER_WINDOW)
+        self._tokenizer.no_truncation()
+        self._start, self._end = self._tokenizer.encode("").ids
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(str(weights), options, ["CPUExecutionProvider"])
 
     def embed(self, text: str) -> list[float]:
-        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        mean = self._session.run(None, inputs)[0][0].mean(axis=0)
-        return [float(value) for value in mean / np.linalg.norm(mean)]
+        """The mean over all of its tokens, which the model sees a window at a time."""
+        pooled, tokens = np.zeros(1, dtype=np.float32), 0
+        for window in self._windows(text):
+            ids = np.array([[self._start, *window, self._end]], dtype=np.int64)
+            inputs = {
+                "input_ids": ids,
+                "attention_mask": np.ones_like(ids),
+                "token_type_ids": np.zeros_like(ids),
+            }
+            mean = self._session.run(None, inputs)[0][0].mean(axis=0)
+            tokens += ids.size
+            pooled = pooled + (mean - pooled) * (ids.size / tokens)
+        return [float(value) for value in pooled / np.linalg.norm(pooled)]
+
+    def _windows(self, text: str) -> Iterator[list[int]]:
+        pieces = (
+            self._tokenizer.encode(piece[0], add_special_tokens=False) for piece in _PIECE.finditer(text)
+        )
+        ids = (token for piece in pieces for token in piece.ids)
+        yield list(islice(ids, EMBEDDER_WINDOW - 2))  # even an empty text has a vector
+        while window := list(islice(ids, EMBEDDER_WINDOW - 2)):
+            yield window
 
 
 class Reader:
@@ -41,6 +65,13 @@ class Reader:
             convert(weights, self._tokenizer, converted)
         workers = min(os.cpu_count() or 1, 8)
         self._model = ctranslate2.Translator(str(converted), inter_threads=workers, intra_threads=1)
+
+    def can_read(self, text: str) -> bool:
+        """Its vocabulary lacks most scripts, and it would answer them with nothing."""
+        unknown = self._tokenizer.token_to_id("<unk>")
+        encoded = self._tokenizer.encode(text)
+        spans = (span for token, span in zip(encoded.ids, encoded.offsets, strict=True) if token == unknown)
+        return bool(4 * sum(end - start for start, end in spans) <= len(text))
 
     def complete(self, prompt: str) -> str:
         source = self._tokenizer.encode(prompt).tokens

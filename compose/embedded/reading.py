@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -39,7 +40,11 @@ DATE = re.compile(r"\[Session: (?:.*? on )?(.+?)\]")
 TURN = re.compile(r"\[([^\[\]\n]+)\]: (.+)")
 CONTEXT = re.compile(r"^<context>\n(.*)\n</context>$", re.DOTALL | re.MULTILINE)
 WHOLE_QUESTION = re.compile(r"\s*Current date: [^\n]*\nQuestion: (.+?)(?:\n\n|\Z)", re.DOTALL)
-SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+")
+SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+|(?<=[\u3002\uff01\uff1f])")
+# Thai, Lao, Burmese, Khmer, kana, Han and Hangul. This service cannot import the harness's scoring/words.py.
+UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af]+)"
+)
 
 
 def question_in(text: str) -> str | None:
@@ -52,7 +57,16 @@ def question_in(text: str) -> str | None:
 
 
 def keywords(text: str) -> list[str]:
-    return [word for word in re.findall(r"[^\W_]+", text.lower()) if word not in STOP_WORDS]
+    """Unspaced text gives overlapping pairs of characters."""
+    words: list[str] = []
+    for index, part in enumerate(UNSPACED.split(re.sub(r"[^\w ]|_", _mark_or_space, text.lower()))):
+        words += [part[n : n + 2] for n in range(max(len(part) - 1, 1))] if index % 2 else part.split()
+    return [word for word in words if word not in STOP_WORDS]
+
+
+def _mark_or_space(found: re.Match[str]) -> str:
+    """A vowel sign belongs to its word, and an emoji's variation selector does not."""
+    return found[0] if unicodedata.category(found[0]) in ("Mn", "Mc") and found[0] < "\ufe00" else " "
 
 
 def dated_turns(texts: Iterable[str]) -> list[str]:

@@ -59,7 +59,7 @@ class Server:
         if question is None:
             return say("OK")
         turns = best_turns(question, dated_turns(chat.supplied()))
-        if self._reader is None or model == "rehearsal":
+        if self._reader is None or model == "rehearsal" or not self._reader.can_read(question):
             return say(turns[0] if turns else "Unknown.")
         return say(self._reader.complete(reader_prompt(question, turns)).strip() or "Unknown.")
 

@@ -1,14 +1,19 @@
 import ast
 import json
 
+import httpx
+import numpy as np
 import pytest
 
 from embedded.chat import Chat
 from embedded.reading import best_turns, dated_turns
 from hermes import rules as hermes
 from memrepro.benchmarks.locomo import SAMPLE
+from memrepro.core.models import ModelSpec
+from memrepro.runtime.embedded import serving
 from openviking import rules as openviking
 from support.command import arms_of, memrepro
+from support.scripts import FACTS, conversation
 
 CONVERSATION = (
     "## Conversation History\n\n[0][user][user]: [Session: 1:00 pm on 2 May, 2023]\n"
@@ -62,3 +67,26 @@ def test_the_real_embedded_models_answer_from_what_a_memory_supplies(tmp_path):
         0,
     )
     assert "neither confirms nor refutes" in done.stderr
+
+
+@pytest.mark.services
+def test_a_keyless_run_answers_in_scripts_that_its_reader_lacks(tmp_path):
+    (tmp_path / "data.json").write_text(json.dumps([*map(conversation, FACTS)]))
+    arguments = ("run", "locomo_baselines", "--arm=bm25", "--data=data.json", "--json")
+    scores = arms_of(memrepro(*arguments, cwd=tmp_path, env={"MEMREPRO_OFFLINE": "0"}))["bm25"]["metrics"]
+    assert scores["recall"] == 1
+    assert scores["f1"] > 0.2
+
+
+@pytest.mark.services
+async def test_the_real_embedder_reads_a_text_to_its_end(tmp_path):
+    rain, boats = "rain " * 254, "my red kayak " * 84 + "my kayak "  # a window each, to the token
+    texts = ["Whose kayak?", rain, boats, rain + boats, rain + boats * 3, " " * 19_997 + "Whose kayak?", ""]
+    models = {"embed": ModelSpec(provider="embedded", model="embedder")}
+    async with serving(models, tmp_path) as url, httpx.AsyncClient(timeout=120, trust_env=False) as client:
+        reply = await client.post(f"{url}/v1/embeddings", json={"model": "embedder", "input": texts})
+    question, *others, padded, empty = (np.array(each["embedding"]) for each in reply.json()["data"])
+    none, whole, half, most = (vector @ question for vector in others)
+    assert none + 0.1 < half < most < whole
+    assert padded.tolist() == question.tolist()
+    assert np.linalg.norm(empty) == pytest.approx(1)

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from memrepro.core.dataset import History, Hit, Question, Session, Turn
 from memrepro.systems.memory import Contents
-from memrepro.systems.rankers import Ranker, best_first
+from memrepro.systems.rankers import Ranker, matches
 from memrepro.systems.transcript import session_header, turn_lines
 
 
@@ -73,7 +73,7 @@ class Passages:
     async def search(self, question: Question, top_k: int) -> Sequence[Hit]:
         found = self._passages
         if self._ranker and found:
-            found = [found[index] for index in await best_first(self._ranker, question.text, top_k)]
+            found = [found[index] for index in await matches(self._ranker, question.text, top_k)]
         return [passage.hit for passage in found]
 
     async def forget(self, session: int) -> None:

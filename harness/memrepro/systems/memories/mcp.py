@@ -15,6 +15,7 @@ from memrepro.core.dataset import History, Hit, Question
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.manifests import validate
 from memrepro.core.record import Record
+from memrepro.scoring.words import search_words
 from memrepro.systems.folders import keep, working_copy
 from memrepro.systems.mcp_client import Server, Tools, connected, require_sdk
 from memrepro.systems.memory import Contents, MemoryKind, Unsupported
@@ -67,7 +68,7 @@ class McpMemory:
             found = await self._texts(self._map.search, query=question.text, top_k=top_k)
             return [Hit(text) for text in found[:top_k]]
         scores: Counter[str] = Counter()  # a server that matches whole strings is asked a word at a time
-        for word in dict.fromkeys(re.findall(r"\w{4,}", question.text.lower())):
+        for word in dict.fromkeys(search_words(question.text, shortest=4)):
             found = await self._texts(self._map.search, keyword=word, top_k=top_k)
             scores.update(dict.fromkeys(found, 10**6 // max(len(found), 1)))
         return [Hit(text) for text, _ in scores.most_common(top_k)]
