@@ -58,18 +58,21 @@ async def test_without_a_verdict_only_upstreams_figure_falls_back_on_f1():
     assert "Task Type: bugfix\nEpisode ID: 0\nTask Context: Make the failing" in asked
 
 
-async def test_the_last_verdict_wins_and_each_domain_gets_its_accuracy():
+async def test_each_domain_gets_its_accuracy():
     item = items_of(sample("ama_bench", domain="all"))["2:0"]
     grade, _ = await hear("ama-bench-builtin", item, "An answer", "Yes, there is no error")
-    assert grade.score == grade.scores["web_accuracy"] == 0
+    assert grade.score == grade.scores["web_accuracy"] == 1
 
 
-async def test_the_parser_matches_the_official_one(test_data):
+async def test_the_parser_matches_the_official_one(test_data, tmp_path):
+    (official := tmp_path / "official.toml").write_text(
+        'extends = "ama-bench-builtin"\ngrading.method = "ama_bench"'
+    )
     rows = [json.loads(line) for line in (test_data / "golden/ama_judge_parser.jsonl").open()]
     assert len(rows) == 14
     for row in rows:
         item = replace(ITEMS["0:0"], gold=Gold(row["gold"], "A-recall", (), details={"episode": ""}))
-        grade, _ = await hear("ama-bench-builtin", item, row["prediction"], row["judge_reply"])
+        grade, _ = await hear(str(official), item, row["prediction"], row["judge_reply"])
         assert grade.scores["upstream_score"] == pytest.approx(row["expected"], abs=1e-12), row
         assert grade.score == (row["expected"] if row["expected"] in (0, 1) else None)
 

@@ -83,7 +83,7 @@ def marks(first, second):
 async def test_half_points_are_truncated_officially_and_kept_by_mem0():
     judge = marks('{"score": 0.5}', '```json\n{"score": 1.0, "reason": "fine"}\n```')
     official, asked = await hear("beam-builtin", BY_ABILITY["summarization"], "A summary", judge)
-    assert (official.score, official.scores["rubric_with_halves"], len(asked)) == (0.5, 0.75, 2)
+    assert (official.scores, len(asked)) == ({"upstream_accuracy": 0.5, "rubric_with_halves": 0.75}, 2)
     lenient, _ = await hear("beam-mem0-builtin", BY_ABILITY["summarization"], "A summary", judge)
     assert (lenient.score, lenient.scores["pass_rate"]) == (0.75, 1)
 

@@ -107,10 +107,8 @@ async def test_each_type_has_its_judge_prompt(name, rule):
     assert ("abstention_accuracy" in grade.scores) == name.endswith("_abs")
 
 
-@pytest.mark.parametrize(
-    ("reply", "score"), [("No.", 0), ("No, not yesterday", 1), ("Unclear", None), ("", None)]
-)
-async def test_yes_counts_anywhere_and_no_verdict_is_wrong_only_upstream(reply, score):
+@pytest.mark.parametrize(("reply", "score"), [("No.", 0), ("Yes.", 1), ("Unclear", None), ("", None)])
+async def test_no_verdict_is_wrong_only_upstream(reply, score):
     grade, _ = await hear("longmemeval-builtin", ITEMS["kiln01"], "An answer", reply)
     assert (grade.score, grade.scores) == (score, {"upstream_accuracy": score or 0})
 

@@ -124,5 +124,6 @@ def test_a_variant_that_changes_a_prompt_does_not_inherit_its_hash():
     assert (prompts.judge.template_sha256, bool(prompts.question.template_sha256)) == (None, True)
 
 
-def test_stored_hermes_results_keep_their_protocol_hash():
-    assert digest(load_protocol("locomo-openviking-hermes").model_dump(exclude={"description"})) == HERMES
+def test_the_hermes_protocol_is_that_of_stored_results_but_for_naming_its_grader():
+    protocol = load_protocol("locomo-openviking-hermes")
+    assert digest(protocol.model_dump(exclude={"description", "grading"})) == HERMES

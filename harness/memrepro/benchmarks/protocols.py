@@ -15,6 +15,7 @@ from memrepro.core.errors import DownloadError, InputError, unknown_name
 from memrepro.core.manifests import locate, overlay, read_lineage, validate
 from memrepro.core.modules import named_module
 from memrepro.core.protocol import EVERY_CATEGORY, Prompt, Protocol
+from memrepro.scoring.graders import grader_module
 from memrepro.scoring.metrics import Metrics
 
 
@@ -73,7 +74,7 @@ def prompts_of(protocol: Protocol) -> list[Use]:
 
 def _judging_prompts(protocol: Protocol) -> Iterator[Use]:
     grading = protocol.grading
-    grader = named_module("memrepro.scoring.graders", "grader", grading.method)
+    grader = grader_module(protocol)
     _require(getattr(grader, "PROMPTS", ()), grading.prompts, "grading.prompts")
     allowed = {"question", "gold", "answer", *getattr(grader, "FIELDS", ())}
     required = {"gold", "answer"} if grading.method.endswith("label") else set()

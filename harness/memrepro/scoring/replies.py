@@ -5,6 +5,12 @@ import re
 _THOUGHTS = re.compile(r"<think>.*?</think>", re.DOTALL | re.IGNORECASE)
 _OPENING_THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _YES_OR_NO = re.compile(r"\b(?:yes|no)\b")
+# "No doubt" and "yes or no" open no verdict, and "I cannot say yes" closes none.
+_OPENING_VERDICT = re.compile(
+    r"[\W_]*(?:(?:answer|verdict)[\W_]+)?(yes|no)(?![^\W_]|-\w|/| or\b| and no\b)"
+    r"(?:(?<=yes)|(?! +\w)|(?= +(?:it|the|this|that|they|because)\b))"
+)
+_CLOSING_VERDICT = re.compile(r"(?:[.,:!?\n]|\bis\b)[\W_]{0,9}(yes|no)[\W_]{0,9}\Z")
 
 
 def without_thoughts(reply: str) -> str:
@@ -19,6 +25,13 @@ def after_thinking(reply: str) -> str:
 def last_yes_or_no(reply: str) -> bool | None:
     words = _YES_OR_NO.findall(reply.lower())
     return words[-1] == "yes" if words else None
+
+
+def clear_yes_or_no(reply: str) -> bool | None:
+    """The verdict with which a reply opens or closes. Two that differ, or an unfinished thought, are none."""
+    text = without_thoughts(reply).lower().rpartition("</think>")[2].strip()
+    stated = {found[1] for found in (_OPENING_VERDICT.match(text), _CLOSING_VERDICT.search(text)) if found}
+    return stated == {"yes"} if len(stated) == 1 and "<think>" not in text else None
 
 
 def yes_anywhere(reply: str) -> bool | None:

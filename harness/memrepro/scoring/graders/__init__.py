@@ -3,20 +3,24 @@
 A module's `FIELDS` names the placeholders that its prompts may use beside {question}, {gold} and {answer}.
 Its `PROMPTS` names the `grading.prompts` that it needs. One called `*label` asks for a single JSON verdict,
 and also exports `read(reply, key)`, with which an audit reads the stored replies again.
+
+One that sets `HAS_QUIRKS` copies faults of an upstream scorer. Named as `MODULE.strict`, it keeps them for
+`upstream_accuracy` alone.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from types import ModuleType
 
 from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Gold
+from memrepro.core.errors import unknown_name
 from memrepro.core.modules import module_names, named_module
 from memrepro.core.protocol import Protocol
 from memrepro.scoring.judge import judge_fields, judge_messages
 
 Messages = list[dict[str, str]]
-# Naming this grader in the protocol's file would change a hash that stored results hold.
-_IMPLIED = {("locomo-openviking-hermes", "label"): "hermes_label"}
+_STRICT = ".strict"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,10 @@ class Hearing:
     templates: Templates
     send: Callable[[Messages], Awaitable[str]]
 
+    @property
+    def strict(self) -> bool:
+        return self.protocol.grading.method.endswith(_STRICT)
+
     async def ask(self, prompt: str = "judge", /, **fields: str) -> str:
         """One call to the judge. The gold's details, and then `fields`, fill the other placeholders."""
         values = judge_fields(self.question, self.gold, self.answer) | fields
@@ -43,12 +51,22 @@ class Hearing:
 Grader = Callable[[Hearing], Awaitable[Grade]]
 
 
-def grader_name(protocol: Protocol) -> str:
-    return _IMPLIED.get((protocol.id, protocol.grading.method), protocol.grading.method)
+def grader_name(protocol: Protocol, version: int = 2) -> str:
+    """`version` is that of the export that holds the protocol. Version 1 left one grader unnamed."""
+    unnamed = (version, protocol.id, protocol.grading.method) == (1, "locomo-openviking-hermes", "label")
+    return "hermes_label" if unnamed else protocol.grading.method
+
+
+def grader_module(protocol: Protocol) -> ModuleType:
+    method = protocol.grading.method
+    module = named_module(__name__, "grader", name := method.removesuffix(_STRICT))
+    if name != method and not getattr(module, "HAS_QUIRKS", False):
+        raise unknown_name("grader", method, [name])
+    return module
 
 
 def find_grader(protocol: Protocol) -> Grader:
-    grade: Grader = named_module(__name__, "grader", grader_name(protocol)).grade
+    grade: Grader = grader_module(protocol).grade
     return grade
 
 

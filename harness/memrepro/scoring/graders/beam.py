@@ -1,15 +1,16 @@
 """BEAM's official score: a judge's mark for each rubric item, or the rank correlation of listed events."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
 from statistics import fmean
 
 from memrepro.scoring.graders import Grade, Hearing
-from memrepro.scoring.replies import stated_number, yes_anywhere
+from memrepro.scoring.replies import clear_yes_or_no, stated_number, yes_anywhere
 
 FIELDS = ("criterion", "event", "line")
 PROMPTS = ("same_event",)
+HAS_QUIRKS = True
 _UNSET = dict.fromkeys(FIELDS, "")
 
 
@@ -18,12 +19,13 @@ async def grade(hearing: Hearing) -> Grade:
     known = [mark for mark in marks if mark is not None and mark <= 1]
     if len(known) < len(marks):
         return Grade(None)
+    score: float | None
     if hearing.gold.category == "event-ordering":
-        listed, clear = await _align(hearing)
-        score = order_score(hearing.gold.rubric, listed)
+        score, official = await _ordering(hearing)
     else:
-        score, clear = fmean(map(int, known)), True  # the official scorer turns 0.5 into 0
-    return Grade(score if clear else None, {"upstream_accuracy": score, "rubric_with_halves": fmean(known)})
+        official = fmean(map(int, known))  # the official scorer turns 0.5 into 0
+        score = fmean(known) if hearing.strict else official
+    return Grade(score, {"upstream_accuracy": official, "rubric_with_halves": fmean(known)})
 
 
 async def rubric_marks(hearing: Hearing) -> list[float | None]:
@@ -31,22 +33,33 @@ async def rubric_marks(hearing: Hearing) -> list[float | None]:
     return [stated_number(reply, "score") for reply in replies]
 
 
-async def _align(hearing: Hearing) -> tuple[list[str], bool]:
-    """Each line of the answer, or the first free event that it means; and whether the judge was clear."""
-    unclaimed, listed = list(hearing.gold.rubric), []
-    same: dict[tuple[str, str], bool | None] = {}
-    for line in hearing.answer.split("\n"):
-        listed.append(line)
-        for event in unclaimed:
-            if (event, line) not in same:
-                reply = await hearing.ask("same_event", **_UNSET | {"event": event, "line": line})
-                same[event, line] = yes_anywhere(reply)
-            if same[event, line]:
-                listed[-1] = event
-                unclaimed.remove(event)
-                break
-    # A blank line may well puzzle the judge.
-    return listed, all(reply is not None for (_, line), reply in same.items() if line.strip())
+async def _ordering(hearing: Hearing) -> tuple[float | None, float]:
+    """The score, unless the judge was unclear, and the official one."""
+    replies: dict[tuple[str, str], str] = {}
+
+    async def aligned(lines: Sequence[str], read: Callable[[str], bool | None]) -> tuple[float, bool]:
+        """Each line stands for the first free event that it means, or else for itself."""
+        unclaimed, listed, clear = list(hearing.gold.rubric), [], True
+        for line in lines:
+            listed.append(line)
+            for event in unclaimed:
+                if (event, line) not in replies:
+                    fields = _UNSET | {"event": event, "line": line}
+                    replies[event, line] = await hearing.ask("same_event", **fields)
+                same = read(replies[event, line])
+                clear &= same is not None or not line.strip()  # a blank line may well puzzle the judge
+                if same:
+                    listed[-1] = event
+                    unclaimed.remove(event)
+                    break
+        return order_score(hearing.gold.rubric, listed), clear
+
+    lines = hearing.answer.split("\n")
+    official, clear = await aligned(lines, yes_anywhere)
+    score = official
+    if hearing.strict:
+        score, clear = await aligned([line for line in lines if line.strip()] or [""], clear_yes_or_no)
+    return score if clear else None, official
 
 
 def order_score(events: Sequence[str], listed: Sequence[str]) -> float:

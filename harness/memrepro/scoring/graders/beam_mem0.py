@@ -5,13 +5,15 @@ from statistics import fmean
 from memrepro.scoring.graders import Grade, Hearing, beam
 
 FIELDS = beam.FIELDS
+HAS_QUIRKS = True
 
 
 async def grade(hearing: Hearing) -> Grade:
     marks = await beam.rubric_marks(hearing)
     score = fmean(_nearest_half(mark or 0.0) for mark in marks)
     scores = {"upstream_accuracy": score, "pass_rate": float(score >= 0.5)}
-    return Grade(None if None in marks else score, scores)
+    unread = any(mark is None or (hearing.strict and mark > 1) for mark in marks)
+    return Grade(None if unread else score, scores)
 
 
 def _nearest_half(mark: float) -> float:

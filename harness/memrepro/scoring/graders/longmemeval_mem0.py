@@ -10,7 +10,8 @@ _END_OF_REASONING = re.compile(r"</(?:judge_)?thinking>", re.IGNORECASE)
 
 
 async def grade(hearing: Hearing) -> Grade:
-    return graded(verdict(await hearing.ask()), hearing)
+    correct = verdict(await hearing.ask())
+    return graded(correct, correct, hearing)
 
 
 def verdict(reply: str) -> bool | None:

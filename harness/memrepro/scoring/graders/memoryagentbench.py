@@ -5,9 +5,11 @@ from dataclasses import replace
 from memrepro.scoring.graders import Grade, Hearing, longmemeval
 from memrepro.scoring.metrics.memoryagentbench import task_scores
 from memrepro.scoring.replies import stated_number
+from memrepro.scoring.words import spelling_for
 
 FIELDS = ("keypoints",)
 PROMPTS = (*longmemeval.PROMPTS, "summary_fluency", "summary_recall", "summary_precision")
+HAS_QUIRKS = True
 
 
 async def grade(hearing: Hearing) -> Grade:
@@ -16,10 +18,18 @@ async def grade(hearing: Hearing) -> Grade:
         hearing, gold=replace(hearing.gold, details={**hearing.gold.details, "keypoints": listed})
     )
     if hearing.gold.category == "longmemeval":
-        return Grade((await longmemeval.grade(hearing)).score)
-    if hearing.gold.category == "summarization":
-        return await _summary(hearing)
-    return Grade(task_scores(hearing.answer, hearing.gold)["headline"])
+        judged = await longmemeval.grade(hearing)
+        own, official = Grade(judged.score), judged.scores["upstream_accuracy"]
+    elif hearing.gold.category == "summarization":
+        own = await _summary(hearing)
+        if own.score is None:
+            return own
+        official = own.score
+    else:
+        spell = spelling_for(hearing.question, hearing.gold.answer)
+        own = Grade(task_scores(hearing.answer, hearing.gold, spell, whole_words=hearing.strict)["headline"])
+        official = task_scores(hearing.answer, hearing.gold)["headline"]
+    return replace(own, scores={**own.scores, "upstream_accuracy": official}) if hearing.strict else own
 
 
 async def _summary(hearing: Hearing) -> Grade:

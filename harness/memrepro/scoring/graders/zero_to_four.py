@@ -6,9 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from memrepro.scoring.graders import Grade, Hearing
+from memrepro.scoring.replies import after_thinking, stated_number
 from memrepro.scoring.squad import accepted, both_refuse
 
 FULL = 4
+HAS_QUIRKS = True
 _FALLBACKS = (re.compile(r'"score"\s*:\s*([0-4])'), re.compile(r"\b([0-4])\b"))
 
 
@@ -17,11 +19,22 @@ async def grade(hearing: Hearing) -> Grade:
 
 
 async def on_scale(hearing: Hearing, fraction: Callable[[int], float]) -> Grade:
-    if both_refuse(hearing.answer, hearing.gold):  # upstream asks the judge, and overrules it
+    overruled = both_refuse(hearing.answer, hearing.gold)  # upstream asks the judge, and then overrules it
+    if overruled and not hearing.strict:
         return Grade(1.0, {"upstream_accuracy": 1.0})
-    points = read_points(await hearing.ask(gold=" | ".join(accepted(hearing.gold))))
-    score = None if points is None else fraction(points)
-    return Grade(score, {"upstream_accuracy": score or 0.0})
+    reply = await hearing.ask(gold=" | ".join(accepted(hearing.gold)))
+    points = FULL if overruled else read_points(reply)
+    scores = {"upstream_accuracy": 0.0 if points is None else fraction(points)}
+    if hearing.strict:
+        points = _stated_points(reply)
+    return Grade(None if points is None else fraction(points), scores)
+
+
+def _stated_points(reply: str) -> int | None:
+    """A score field, or a reply that is one number. Either must be on the scale."""
+    bare = after_thinking(reply)
+    stated = int(bare) if re.fullmatch("[0-9]", bare) else stated_number(reply, "score")
+    return int(stated) if stated is not None and stated in range(FULL + 1) else None
 
 
 def read_points(reply: str) -> int | None:
