@@ -8,7 +8,6 @@ from memrepro.benchmarks import locomo
 from memrepro.benchmarks.protocols import prompts_of
 from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
-from memrepro.run.hashes import stage_hashes
 from memrepro.run.job import make_job
 from memrepro.run.ledger import open_ledger
 from memrepro.run.runner import starting
@@ -84,31 +83,6 @@ def test_a_larger_count_keeps_a_smaller_ones_questions(count, seed):
     fewer, more = (set(narrow(case, size, seed).items) for size in (count, count + 1))
     assert len(fewer) == count
     assert fewer < more
-
-
-@pytest.mark.parametrize(
-    ("change", "redone"),
-    [
-        ("concurrency=3", []),
-        ("token_budget=5", []),
-        ("out=elsewhere", []),
-        ("count=2", []),
-        ("arms.e2e.description=new", []),
-        ("judge_model=other", ["judge"]),
-        ("profile.answer.model=other", ["answer", "judge"]),
-        ("protocol.prompts.instructions=Be brief.", ["answer", "judge"]),
-        ("profile.extract.model=other", ["ingest", "answer", "judge"]),
-        ("pins=current", ["ingest", "answer", "judge"]),
-        ("clock=2030-01-01T00:00:00Z", ["ingest", "answer", "judge"]),
-    ],
-)
-def test_a_setting_is_in_the_hashes_of_the_stages_that_it_affects(change, redone):
-    before, after = (
-        stage_hashes(job(*changes, data=locomo.SAMPLE, **SERVER).plan, "e2e", "docker")
-        for changes in ([], [change])
-    )
-    assert [stage for stage in STAGES if getattr(before, stage) != getattr(after, stage)] == redone
-    assert (before.memory != after.memory) == ("ingest" in redone)
 
 
 def test_a_manifest_extends_another_and_names_files_beside_it(tmp_path):

@@ -147,7 +147,7 @@ def _references(source: Path) -> tuple[list[str], list[Path]]:
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     first_parts = {text.partition("/")[0] for text in texts}
-    named = []
+    named: list[Path] = []
     for path in source.parent.glob("[!.]*"):
         if path.suffix == ".py" and path.stem in texts:  # as in import_module("helper")
             modules.append(path.stem)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import fmean
-from typing import Any, cast
+from typing import Any
 
 from memrepro.core.models import Unfinished
 from memrepro.core.results import Arm, Note, Row, Status, most_set_aside
@@ -17,7 +17,7 @@ from memrepro.scoring.wording import count
 WARNINGS = {
     "context-cut": "had their context cut to the arm's budget",
     "whole-history": "were shown search results about as long as the whole history, which tests no search",
-    "length-stop": "had a reply cut at the output limit, and still count: the protocol set it, or the agent went on",
+    "length-stop": "had a reply cut at the protocol's own limit, or one that the agent went on from",
     "content-filter": "had a reply filtered, after which the agent went on",
     "tool-error": "had a tool call that returned an error",
     "memory-write": "made the agent write to its memory, which was then restored from the snapshot",
@@ -124,7 +124,7 @@ class ArmRecord:
         fields: dict[str, Any] = {"arm": self._name, "case": case, "question": question, "category": category}
         if answered and answered.failure:
             if answered.failure in WORDING and answered.tries > 1:
-                self._stuck[len(self.rows)] = cast(Unfinished, answered.failure)
+                self._stuck[len(self.rows)] = answered.failure
             return Row(**fields, status="failed", failure=answered.failure, usage=answered.usage)
         if invalid or answered is None or scored is None:
             return Row(**fields, status="failed", failure="invalid-case" if invalid else "not-run")
@@ -187,5 +187,7 @@ class ArmRecord:
                 message = f"{count(failures[how], 'question')} failed, since the reply was {wording}.{remedy}"
                 yield Note(code=f"reply-{how}", message=message)
         if aside := sum(bool(row.set_aside) for row in self.rows):
-            message = f"{count(aside, 'question')} got no finished reply or verdict in two tries, and no accuracy counts them."
+            message = (
+                f"Set aside, with no finished reply or verdict in two tries: {count(aside, 'question')}."
+            )
             yield Note(code="set-aside", message=message)

@@ -57,7 +57,7 @@ async def check_canary(bench: Bench, arm: str) -> None:
         else:
             raise ServiceError(
                 "a fact that was stored, saved and opened again never reached the answering model",
-                remedy="Check that the memory keeps its store across a restart (a plugin's is `context.folder`), "
+                remedy="Check that the store outlasts a restart (a plugin's must be in `context.folder`), "
                 "that the model can call tools, and that the extraction model follows instructions.",
             )
     bench.ledger.add(CanaryPassed(attempt=origin.attempt), settings_hash)

@@ -11,7 +11,7 @@ from memrepro.systems.transcript import turn_lines
 
 
 class HitRecords:
-    """For one case. A hit that is one turn as written is stored as its id, or a whole history would be too."""
+    """For one case. A hit that is one turn as written is stored as its id, which keeps a ledger small."""
 
     def __init__(self, store: Store, case: str) -> None:
         self._store, self._case = store, case

@@ -1,6 +1,6 @@
 """What made each stage's work. Work is reused exactly when the hash of that is unchanged.
 
-Settings are in by default: a new field of an arm, a protocol or an endpoint is hashed unless it is named here.
+A new field of an arm, a protocol or an endpoint is hashed unless it is named here as exempt.
 """
 
 from collections.abc import Iterator

@@ -92,7 +92,7 @@ def _whole(runs: Sequence[Path]) -> tuple[Started, list[int]]:
 
 def _refiling(shard: Started, whole: Started) -> Callable[[str], str]:
     """Shards that are alike in all else still differ in their salts, if they were started afresh."""
-    changes = {}
+    changes: dict[str, str] = {}
     for arm, hashes in shard.hashes.items():
         for (_, old), (_, new) in zip(hashes, whole.hashes[arm], strict=True):
             if old != new:

@@ -61,14 +61,14 @@ def runtime_to_resume(job: Job) -> str | None:
 
 def _forecast(job: Job, before: Started, after: Started) -> Iterator[str]:
     if left_out := ", ".join(arm for arm in before.hashes if arm not in job.plan.arms):
-        yield f"The folder also holds {left_out}. Their work is kept: name them too to have them in the result."
+        yield f"The folder also holds {left_out}. Their work is kept: name them to have them in the result."
     if job.fresh or not before.id:
         yield "Nothing of the folder's earlier work is reused. It stays in the ledger."
         return
     kept = [arm for arm in after.hashes if arm in before.hashes]
     for arm in kept:
         if before.salts.get(arm) != after.salts.get(arm):
-            yield f"{arm} starts afresh: its code cannot be identified, and it has no interrupted run to finish."
+            yield f"{arm} starts afresh: its code cannot be identified, and there is no run to finish."
     if any(before.hashes[arm] != after.hashes[arm] for arm in kept) and (changes := _changes(before, after)):
         yield "These settings differ from the folder's last run, so the stages that use them start afresh:"
         yield from (f"  {change}" for change in changes)

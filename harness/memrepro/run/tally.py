@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from memrepro.core.models import ROLES, Call, Role, Stage, Usage, total_usage
 from memrepro.core.results import Note, ServedModel, Spend
+from memrepro.gateway.budget import OVERBILLED
 from memrepro.scoring.wording import count
 
 HELD = 32  # usages are summed once this many wait
@@ -13,7 +14,7 @@ CALL_WARNINGS = {
     "host-unpinned": "went to whichever host OpenRouter chose, since none is pinned",
     "host-unverified": "did not say whether the pinned host served them",
     "implausible-usage": "reported far fewer tokens than they were sent",
-    "billed-above-reservation": "were billed for more than their requests allowed",
+    OVERBILLED: "were billed for more than their requests allowed",
 }
 # An answer's are counted by question, and an ingest's make its case invalid.
 VERDICT_WARNINGS = {"length-stop": "were cut at the output limit", "content-filter": "were filtered"}
@@ -78,13 +79,13 @@ class Tally:
 
 
 def passed_caps(calls: Iterable[Call], max_usd: float | None, token_budget: int | None) -> Iterator[Note]:
-    """A cap is passed only where a provider bills more than a request allows. `calls` are all the folder's."""
+    """Only a provider that overbills can pass a cap. `calls` are all of the folder's."""
     if max_usd is None and token_budget is None:
         return
     usd, tokens, overbilled = 0.0, 0, False
     for call in calls:
         usd, tokens = usd + call.charged_usd, tokens + call.charged_tokens
-        overbilled |= "billed-above-reservation" in call.warnings
+        overbilled |= OVERBILLED in call.warnings
     passed = (
         [f"--max-usd {max_usd:g} was passed, at ${usd:.4f}"] if max_usd is not None and usd > max_usd else []
     )
