@@ -78,7 +78,7 @@ def test_a_model_that_goes_by_its_path_is_withheld(dataset):
     assert "[withheld] (local)" in text
 
 
-@pytest.mark.parametrize("answer", ["=1+1", "+1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", "  =1", '=A1,"x"\n=B1'])
+@pytest.mark.parametrize("answer", ["=1+1", "+1", "-2+3", "@SUM(A1)", "\t=1", "\n=1", "  =1", '=A1,"x"\n=B1'])
 def test_a_formula_stays_text(write, dataset, answer):
     text = write("rows.csv", with_row(make_result(dataset), answer=answer))
     rows = list(csv.DictReader(text.splitlines(keepends=True)))

@@ -49,11 +49,6 @@ def test_a_model_flag_beats_a_profile_variable(monkeypatch):
     assert job(profile="openai", data=locomo.SAMPLE, model="flag").plan.models["judge"].model == "flag"
 
 
-def test_a_mistyped_variable_is_reported(monkeypatch):
-    monkeypatch.setenv("MEMREPRO_TOKEN_BUDGT", "1")
-    assert read_request("locomo_hermes", {}).ignored_variables == ["MEMREPRO_TOKEN_BUDGT"]
-
-
 def test_a_zero_cap_is_a_cap():
     assert read_request("locomo_hermes", {"max_usd": 0.0, "seed": 0}).settings.max_usd == 0
 

@@ -4,7 +4,10 @@ import errno
 import gc
 import os
 import sys
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -17,11 +20,13 @@ from memrepro.cli.estimate import estimate
 from memrepro.cli.export import export
 from memrepro.cli.generate import generate
 from memrepro.cli.merge import merge
+from memrepro.cli.options import check_variables
 from memrepro.cli.rejudge import rejudge
 from memrepro.cli.replay import replay
 from memrepro.cli.report import report
 from memrepro.cli.run import run
-from memrepro.cli.terminal import err, printable
+from memrepro.cli.terminal import err
+from memrepro.core.environment import load_dotenv
 from memrepro.core.errors import MemreproError
 
 FREE_SPACE = "Free some space where the run's folder, the cache and temporary files are"
@@ -35,28 +40,46 @@ app = typer.Typer(
 def memrepro() -> None:
     """Rerun and audit agent-memory benchmark scores."""
     if Path(".env").is_file():
-        from memrepro.core.environment import load_dotenv
-
         load_dotenv(Path(".env"))
 
 
-app.command()(run)
-app.command()(estimate)
-app.command()(merge)
-app.command()(export)
-app.command()(replay)
-app.command()(audit)
-app.command()(check)
-app.command()(compare)
-app.command()(report)
-app.command()(calibrate)
-app.command()(rejudge)
-app.command()(generate)
-app.command("list")(upkeep.list_manifests)
-app.command()(upkeep.fetch)
-app.command()(upkeep.doctor)
-app.command()(upkeep.clean)
-app.command()(upkeep.repair)
+def _add(command: Callable[..., None], name: str | None = None) -> None:
+    @wraps(command)
+    def start(**flags: Any) -> None:
+        # With --set comes `read_request`, which checks them and knows the profile's keys, as `clean` does.
+        if "assignments" not in flags and command is not upkeep.clean:
+            check_variables()
+        command(**{flag: _from_home(value) for flag, value in flags.items()})
+
+    app.command(name)(start)
+
+
+def _from_home(value: Any) -> Any:
+    """A shell leaves the ~ of --to=~/report.html as it is."""
+    from memrepro.core.paths import expand_home
+
+    if isinstance(value, list):
+        return list(map(_from_home, value))
+    return expand_home(value) if isinstance(value, Path) else value
+
+
+_add(run)
+_add(estimate)
+_add(merge)
+_add(export)
+_add(replay)
+_add(audit)
+_add(check)
+_add(compare)
+_add(report)
+_add(calibrate)
+_add(rejudge)
+_add(generate)
+_add(upkeep.list_manifests, "list")
+_add(upkeep.fetch)
+_add(upkeep.doctor)
+_add(upkeep.clean)
+_add(upkeep.repair)
 
 
 def main() -> None:
@@ -66,11 +89,11 @@ def main() -> None:
     try:
         app(prog_name="memrepro")
     except MemreproError as error:
-        err.print(printable(f"error: {error}"), style="red")
+        err.print(f"error: {error}", style="red")
         sys.exit(error.exit_code)
     except OSError as error:
         remedy = FREE_SPACE if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else "Mend that"
-        err.print(printable(f"error: {error}\n{remedy}, and run the same command again."), style="red")
+        err.print(f"error: {error}\n{remedy}, and run the same command again.", style="red")
         sys.exit(1)
     finally:
         gc.freeze()  # or the interpreter walks every object on its way out

@@ -49,15 +49,17 @@ def calibrate(
     flags = dict(locals())
     from memrepro.cli.hearing import choose_panel, conclude, hear
     from memrepro.cli.tables import print_blocks, say
-    from memrepro.evidence.calibrate import Sources, require_replaceable, set_exam
-    from memrepro.evidence.judgeable import require_apart
-    from memrepro.evidence.stored import replace_file
+    from memrepro.core.outputs import replace_file, require_apart, require_file, require_folder
+    from memrepro.evidence.calibrate import CALIBRATION, Sources, set_exam
+    from memrepro.evidence.load import is_foreign
     from memrepro.report.judges import calibration
 
-    panel, paths = choose_panel(flags, judges or (), out), [*(labelled or ()), *(wrong or ())]
-    require_apart(panel.folder, paths)
+    paths = [*(labelled or ()), *(wrong or ())]
+    require_folder(out, "judge", paths)
     if to:
-        require_replaceable(to)
+        require_file(to, CALIBRATION, [*filter(is_foreign, paths), data])
+        require_apart(to, out)
+    panel = choose_panel(flags, judges or (), out)
     sources = Sources(labelled or (), wrong or (), inputs.mappings(pairs, paths), data, not no_decoys)
     exam = set_exam(sources, panel.protocol, count, seed)
     rulings, stopped = hear(panel, exam.tasks, yes=yes)

@@ -1,14 +1,14 @@
 """`memrepro check`."""
 
+import os
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from memrepro.cli import options
-from memrepro.cli.terminal import JsonFlag, err, out, print_json, printable
+from memrepro.cli.terminal import JsonFlag, err, out, print_json
 
 STYLES = {"pass": "green", "fail": "red", "unsupported": "yellow"}
 
@@ -22,12 +22,15 @@ def check(
     model: options.Model = None,
     embed_model: options.EmbedModel = None,
     max_usd: options.MaxUsd = None,
+    token_budget: options.TokenBudget = None,
     assignments: options.Assignments = None,
     yes: options.Yes = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Put a system through the conformance suite."""
-    flags = dict(locals(), profile=profile or (None if base_url else "rehearsal"))
+    flags = dict(locals())
+    if not (profile or base_url or os.environ.get("MEMREPRO_PROFILE") or os.environ.get("MEMREPRO_BASE_URL")):
+        flags["profile"] = "rehearsal"
     from memrepro.benchmarks.locomo import SAMPLE
     from memrepro.cli.launch import confirm_spending
     from memrepro.cli.progress import Bars, provide
@@ -43,7 +46,7 @@ def check(
 
     def show(found: Check) -> None:
         line = f"{found.result:<13}{found.name}" + (f": {found.detail}" if found.detail else "")
-        (err if as_json else out).print(printable(line), style=STYLES[found.result])
+        (err if as_json else out).print(line, style=STYLES[found.result])
 
     async def examine() -> list[Check]:
         async with open_bench(job, chosen, Bars()) as bench:
@@ -57,7 +60,7 @@ def check(
         # The suite has its own facts, and prompts that ask an agent to keep them.
         own = {"arm": [arm], "out": Path(folder), "data": SAMPLE, "protocol": "locomo-notes"}
         request = read_request(experiment, flags | own, assignments or ())
-        job = make_job(replace(request, settings=request.settings.model_copy(update={"dataset": {}})))
+        job = make_job(request.without("dataset", "sample", "count", "subset", "reuse", "cluster"))
         confirm_spending(job.profile, job.plan.models, yes=yes, billed=job.billed)
         chosen = interruptible(choose_runtime(request.settings.runtime))
         provide(interruptible(find_missing(job, chosen)))

@@ -43,15 +43,19 @@ def estimate(
 ) -> None:
     """Project the tokens, dollars and hours of the run with these flags, from a slice of it."""
     flags = dict(locals())
-    from memrepro.cli.launch import launch, warn_of_ignored
+    from memrepro.cli.launch import launch
+    from memrepro.core.outputs import require_folder
     from memrepro.run.estimate import Projector, slice_job
     from memrepro.run.job import make_job
     from memrepro.run.result import ingest_seconds, load_run, load_tape
     from memrepro.run.settings import read_request
 
     request = read_request(experiment, flags, assignments or ())
-    warn_of_ignored(request)
+    if request.settings.out:  # before `make_job` downloads the dataset and reads the ledger
+        require_folder(request.settings.out, "run")
     target = make_job(request)
+    for folder in (target.folder, target.folder / ("pilot" if pilot else "rehearsal")):
+        require_folder(folder, "run")
     job = slice_job(request, target, pilot)
     if stopped := launch(job, request.settings.runtime, yes=yes):
         raise stopped

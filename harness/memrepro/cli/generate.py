@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from memrepro.cli import options
-from memrepro.cli.terminal import JsonFlag, err, print_json, printable
+from memrepro.cli.terminal import JsonFlag, err, print_json
 from memrepro.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,30 +46,38 @@ def generate(
     """Have a model write new conversations and questions in LoCoMo's format. The same command resumes."""
     flags = dict(locals())
     from memrepro.cli.signals import interruptible
-    from memrepro.evidence.stored import replace_file, states_format
+    from memrepro.core.outputs import (
+        FileKind,
+        begins,
+        replace_file,
+        require_apart,
+        require_file,
+        require_folder,
+    )
     from memrepro.report.judges import spending
     from memrepro.run.generation.commission import MODEL_LABELLED
 
-    if to.exists() and not states_format(to, MODEL_LABELLED):
-        raise InputError("exists, and `generate` did not write it", file=to, remedy="Name another --to.")
+    opening = rf'\[\s*\{{\s*"labels":\s*"{MODEL_LABELLED}",\s*"model":'
+    require_file(
+        to, FileKind("a test set", begins(opening)), [personas] if personas and personas.is_file() else []
+    )
+    require_folder(out, "generator")
+    require_apart(to, out)
     commission = _commission(flags)
     _confirm(commission, yes=yes)
-    delivery = interruptible(commission.carry_out(lambda step: err.print(printable(step))))
-    err.print(printable(f"{spending(delivery.usage)} so far in {out}"))
+    delivery = interruptible(commission.carry_out(err.print))
+    err.print(f"{spending(delivery.usage)} so far in {out}")
     if delivery.problems:
         raise delivery.problems[0]
     replace_file(to, json.dumps(delivery.conversations, indent=1, ensure_ascii=False) + "\n")
     asked = sum(len(conversation["qa"]) for conversation in delivery.conversations)
-    err.print(
-        printable(f"Wrote {to}: {asked} {MODEL_LABELLED} questions, after dropping {delivery.dropped}.")
-    )
+    err.print(f"Wrote {to}: {asked} {MODEL_LABELLED} questions, after dropping {delivery.dropped}.")
     if as_json:
         counts = {"conversations": conversations, "questions": asked, "dropped": delivery.dropped}
         print_json({"file": str(to), **counts, "usage": delivery.usage.model_dump()})
 
 
 def _commission(flags: Mapping[str, Any]) -> "Commission":
-    from memrepro.core.paths import expand_home
     from memrepro.gateway.budget import Caps
     from memrepro.run.generation.commission import Commission
     from memrepro.run.generation.personas import choose_pairs
@@ -96,7 +104,7 @@ def _commission(flags: Mapping[str, Any]) -> "Commission":
         pairs=choose_pairs(flags["personas"], flags["conversations"], flags["seed"]),
         shape=Shape(start, days, sessions, flags["turns"], flags["questions"], flags["seed"]),
         profile=profile,
-        folder=expand_home(flags["out"]),
+        folder=flags["out"],
         concurrency=settings.concurrency or HOSTED_CONCURRENCY,
         caps=caps,
     )
@@ -107,8 +115,6 @@ def _confirm(commission: "Commission", *, yes: bool) -> None:
 
     profile = commission.profile
     model = profile.endpoints["answer"].spec.model
-    err.print(
-        printable(f"{model}: about {commission.calls:,} calls, less those already in {commission.folder}")
-    )
+    err.print(f"{model}: about {commission.calls:,} calls, less those already in {commission.folder}")
     warn_if_uncapped(profile, commission.caps)
     confirm_spending(profile, ["answer"], yes=yes)

@@ -15,9 +15,11 @@ def merge(
 ) -> None:
     """Put a run's shards together into one run."""
     from memrepro.cli.outcome import print_run
+    from memrepro.core.outputs import require_vacant
     from memrepro.run import shards
     from memrepro.run.result import load_run
 
+    require_vacant(to, runs)
     missing = shards.merge(runs, to)
     print_run(result := load_run(to), to, as_json=as_json)
     if missing:

@@ -1,9 +1,12 @@
 """Flags that several commands share. A flag's name is its key in an experiment manifest."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from memrepro.core.environment import setting_variables
 
 Experiment = Annotated[str, Argument(help="A built-in experiment (see `memrepro list`) or a .toml file.")]
 Arms = Annotated[list[str] | None, Option("--arm", "--suite", help="Run only this arm. Repeatable.")]
@@ -29,3 +32,11 @@ MaxUsd = Annotated[float | None, Option(help="A hard cap on the run's dollars, o
 TokenBudget = Annotated[int | None, Option(help="A hard cap on the run's tokens, over all callers.")]
 Assignments = Annotated[list[str] | None, Option("--set", help="key.path=value. Repeatable.")]
 Yes = Annotated[bool, Option("--yes", help="Do not ask before spending.")]
+
+
+def check_variables(keys: Collection[str] = ()) -> None:
+    """For a command that reads no settings. `keys` are the variables that it knows to hold keys."""
+    if setting_variables():
+        from memrepro.run.settings import require_known_variables
+
+        require_known_variables(keys)

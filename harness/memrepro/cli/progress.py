@@ -37,7 +37,7 @@ class Bars:
 
     def expect(self, arm: str, stage: Stage, total: int) -> None:
         self._totals[arm, stage] = total
-        self._tasks[arm, stage] = self._bars.add_task(f"{arm} {stage}", total=total)
+        self._tasks[arm, stage] = self._bars.add_task(printable(f"{arm} {stage}"), total=total)
 
     def advance(self, arm: str, stage: Stage, steps: int = 1) -> None:
         total, before = self._totals[arm, stage], self._done[arm, stage]
@@ -49,10 +49,10 @@ class Bars:
     def warn(self, message: str) -> None:
         self._warnings += 1
         if self._warnings <= WARNINGS_SHOWN:
-            err.print(printable(message), style="yellow")
+            err.print(message, style="yellow")
 
     def alarm(self, message: str) -> None:
-        err.print(printable(message), style="red")
+        err.print(message, style="red")
 
 
 def provide(missing: Missing) -> None:

@@ -32,14 +32,16 @@ def rejudge(
     flags = dict(locals())
     from memrepro.cli.hearing import choose_panel, conclude, hear
     from memrepro.cli.tables import print_arms, print_blocks, print_findings, say
-    from memrepro.evidence.judgeable import open_judgeable, require_apart
+    from memrepro.core.outputs import require_file, require_folder
+    from memrepro.evidence.judgeable import open_judgeable
     from memrepro.evidence.rejudge import Rehearing
-    from memrepro.evidence.rejudged import write_rejudged
+    from memrepro.evidence.rejudged import FILE_NAME, REJUDGED, write_rejudged
     from memrepro.report.judges import rejudging
     from memrepro.scoring.summary import summaries_json
 
+    require_folder(out, "judge", [path])
+    require_file(out / FILE_NAME, REJUDGED, [path], "--out")
     panel = choose_panel(flags, [judge] if judge else [], out)
-    require_apart(panel.folder, [path])
     rehearing = Rehearing(open_judgeable(path, data, inputs.mappings(pairs, [path])[path]), panel.protocol)
     [rulings], stopped = hear(panel, rehearing.tasks, yes=yes)
     record = rehearing.record(rulings)

@@ -23,10 +23,11 @@ def report(
     """Write a report on one or more results."""
     from memrepro.cli.tables import say
     from memrepro.evidence.claimed import Percentage
-    from memrepro.report.document import write_report
+    from memrepro.report.document import require_target, write_report
 
     if claimed and paths[1:]:
         raise InputError("--claimed is for one result", remedy="Report on that result alone.")
+    require_target(to, paths, data, Path(errata) if errata else None)  # before the errata are downloaded
     claim = None if claimed is None else Percentage.parse(claimed)
     subjects = write_report(paths, to, data, inputs.mappings(pairs, paths), inputs.errata_from(errata), claim)
     failed = [subject.label for subject in subjects if not subject.audit.ok]

@@ -48,18 +48,21 @@ def run(
 ) -> None:
     """Run an experiment. The same command resumes it."""
     flags = dict(locals())
-    from memrepro.cli.launch import launch, launch_on_cluster, warn_of_ignored
+    from memrepro.cli.launch import launch, launch_on_cluster
     from memrepro.cli.outcome import print_run
+    from memrepro.core.outputs import require_folder
     from memrepro.run.job import make_job
     from memrepro.run.result import has_reached, load_run
     from memrepro.run.settings import read_request
     from memrepro.run.shards import shard_of
 
     request = read_request(experiment, flags, assignments or ())
-    warn_of_ignored(request)
+    if request.settings.out:  # before `make_job` downloads the dataset and reads the ledger
+        require_folder(request.settings.out, "run")
     job, settings = make_job(request), request.settings
     if settings.shard:
         job = shard_of(job, settings.shard, own_folder=bool(settings.out))
+    require_folder(job.folder, "run")
     if settings.cluster:
         stopped = launch_on_cluster(job, settings.cluster, settings.runtime, yes=yes)
     else:

@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 
-from memrepro.cli.terminal import out, printable
+from memrepro.cli.terminal import out
 from memrepro.core.results import Finding, Result
 from memrepro.report import tables
 from memrepro.report.blocks import Block, Bullets, Table, Text
@@ -19,7 +19,7 @@ _TONE_STYLES = {"plain": "", "strong": "bold", "aside": "dim", "alarm": "red"}
 
 
 def say(text: str, style: str = "", console: Console = out) -> None:
-    console.print(printable(text), style=style)
+    console.print(text, style=style)
 
 
 def print_table(
@@ -28,9 +28,9 @@ def print_table(
     """The first `labels` columns are words; the rest are figures."""
     table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, header in enumerate(headers):
-        table.add_column(printable(header), justify="left" if index < labels else "right", overflow="fold")
+        table.add_column(header, justify="left" if index < labels else "right", overflow="fold")
     for row in rows:
-        table.add_row(*map(printable, row))
+        table.add_row(*row)
     console.print()
     console.print(table, soft_wrap=False)
 

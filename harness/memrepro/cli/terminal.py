@@ -1,22 +1,30 @@
-"""The two output streams. Text is printed as text: Rich markup is off."""
+"""The two output streams. Text is printed as text: Rich markup is off, and control characters are shown."""
 
 import json
-import re
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
+from rich.text import Text
 
-out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+from memrepro.core.outputs import legible
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """Show control characters, so that text from a file cannot drive the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+    return legible(text).replace("\t", r"\t")
+
+
+class _Terminal(Console):
+    """Every string passes `render_str`, a table's cells too, so no caller can forget to escape one."""
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(printable(text), **options)
+
+
+out = _Terminal(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = _Terminal(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
 def print_json(body: dict[str, Any]) -> None:

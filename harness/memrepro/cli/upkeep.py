@@ -1,5 +1,6 @@
 """`memrepro list`, `fetch`, `doctor`, `clean` and `repair`."""
 
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -38,6 +39,8 @@ def fetch(
     from memrepro.cli.progress import provide
     from memrepro.cli.signals import interruptible
     from memrepro.core.download import Pinned, adopt
+    from memrepro.core.outputs import require_outside_exports
+    from memrepro.core.paths import cache_dir
     from memrepro.run.downloads import find_missing
     from memrepro.run.job import make_job, source_of
     from memrepro.run.settings import read_request
@@ -45,9 +48,11 @@ def fetch(
     from memrepro.scoring.errata import load_errata
 
     request = read_request(experiment, flags, assignments or ())
+    require_outside_exports(cache_dir(), "MEMREPRO_CACHE")
     if data and isinstance(release := source_of(request).release, Pinned):
         adopt(release, data)
-    job = make_job(request)
+    with tempfile.TemporaryDirectory(prefix="memrepro-fetch-") as folder:  # it has no use for a run's
+        job = make_job(request.without("sample", "max_usd", "reuse", out=Path(folder)))
     resolve_prompts(job.plan.protocol)
     with suppress(DownloadError):  # only audits use them, and can do without
         load_errata()
@@ -90,11 +95,20 @@ def clean(
     from memrepro.cli.signals import interruptible
     from memrepro.runtime import leases
 
+    keys: list[str] = []
+    if run:
+        from memrepro.core.outputs import require_folder
+        from memrepro.run.ledger import ledger_in, open_ledger
+        from memrepro.run.namespaces import delete_namespaces
+        from memrepro.systems.remote import FILE_NAME, read_namespace
+
+        ledger_in(run)
+        require_folder(run, "run", flag="RUN")
+        stores = (read_namespace(file.parent) for file in run.glob(f"snapshots/*/{FILE_NAME}"))
+        keys = [name for store in stores if (name := store.connection.key_variable)]
+    options.check_variables(keys)
     released = list(map(str, interruptible(leases.clean())))
     if run:
-        from memrepro.run.ledger import open_ledger
-        from memrepro.run.namespaces import delete_namespaces
-
         with open_ledger(run), open_ledger(run, write=True):  # it is a run, and is not running
             released += interruptible(delete_namespaces(run))
     out.print("\n".join(f"Removed {name}" for name in released) or "No run left anything behind.")

@@ -1,11 +1,12 @@
-"""Where the bundle's own files and the user's cache are, and where output may go."""
+"""Where the bundle's own files and the user's cache are."""
 
 import os
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from memrepro.core.errors import InputError
+from memrepro.core.outputs import require_vacant as require_vacant
+from memrepro.core.outputs import unwritable as unwritable
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the bundle inside the package; a checkout has it at the top.
@@ -21,18 +22,3 @@ def expand_home(path: object) -> Path:
 
 def cache_dir() -> Path:
     return expand_home(os.environ.get("MEMREPRO_CACHE") or user_cache_path("memrepro")).resolve()
-
-
-def require_vacant(to: Path) -> None:
-    try:
-        taken = any(to.iterdir()) if to.is_dir() else to.exists() or to.is_symlink()
-    except OSError as error:
-        raise unwritable(to, error) from None
-    if taken:
-        raise InputError("already exists", file=to, remedy="Name a new or empty folder with --to.")
-
-
-def unwritable(to: Path, error: OSError) -> InputError:
-    return InputError(
-        f"cannot be written: {error.strerror}", file=to, remedy="Name another folder with --to."
-    )

@@ -10,14 +10,15 @@ from memrepro.benchmarks.catalog import Source
 from memrepro.core.dataset import Dataset, DatasetInfo
 from memrepro.core.digests import digest
 from memrepro.core.errors import InputError
+from memrepro.core.outputs import FileKind, begins
 from memrepro.core.protocol import Protocol
 from memrepro.evidence.calibration import FORMAT, Calibration, JudgeResult, SetResult
 from memrepro.evidence.labelled import AnswerSet, decoy_sets, labelled_sets
-from memrepro.evidence.layout import is_export
-from memrepro.evidence.stored import states_format
 from memrepro.run.panel import Rulings, Task
 from memrepro.scoring.agreement import measure, tally
 from memrepro.scoring.judge import prompt_digest
+
+CALIBRATION = FileKind("a calibration", begins(rf'\s*\{{[^{{]*"format":\s*"{FORMAT}"'))
 
 
 @dataclass(frozen=True)
@@ -83,15 +84,6 @@ def _decoys(dataset: Dataset, protocol: Protocol, seed: int) -> list[AnswerSet]:
     )
     categories = {item.gold.category for case in cases for item in case.items} - {"abstention"}
     return decoy_sets(replace(dataset, cases=cases), list(filter(protocol.counts, categories)), seed)
-
-
-def require_replaceable(file: Path) -> None:
-    if is_export(file.parent) or (file.exists() and not states_format(file, FORMAT)):
-        raise InputError(
-            "writing here would damage something that is not a calibration",
-            file=file,
-            remedy="Name another file with --to.",
-        )
 
 
 def _mark(answers: AnswerSet, rulings: Rulings) -> SetResult:

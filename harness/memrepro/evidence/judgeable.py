@@ -1,15 +1,14 @@
 """Any result, opened together with the questions and golds that a judge needs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from memrepro.core.errors import InputError
 from memrepro.core.results import Finding, Result, Row
 from memrepro.evidence.foreign.importer import Asked
-from memrepro.evidence.layout import is_export
 from memrepro.evidence.load import find_dataset, is_foreign, load_foreign, load_result
-from memrepro.evidence.rejudged import FILE_NAME, read_rejudged, rejudged_file
+from memrepro.evidence.rejudged import read_rejudged, rejudged_file
 from memrepro.run.panel import Task
 
 
@@ -51,10 +50,3 @@ def open_judgeable(path: Path, data: Path | None, mapping: Mapping[str, str]) ->
     if not any(map(source.task, source.result.rows)):
         raise InputError("the questions or their gold answers are not at hand", file=path, remedy=remedy)
     return source
-
-
-def require_apart(out: Path, sources: Iterable[Path]) -> None:
-    """Nothing is written into what is being read, or into an export."""
-    written = (out / FILE_NAME).resolve()
-    if is_export(out) or any(written.is_relative_to(source.resolve()) for source in sources):
-        raise InputError("writing here would damage the evidence", file=out, remedy="Choose another --out.")

@@ -9,16 +9,18 @@ from memrepro.core.digests import digest
 from memrepro.core.errors import MemreproError
 from memrepro.core.manifests import validate
 from memrepro.core.models import Usage
+from memrepro.core.outputs import FileKind, replace_file, states_format
 from memrepro.core.record import Record, optional
 from memrepro.core.results import Finding, Result
 from memrepro.evidence.consistency import error, grouped, row_name, unfinished, verdict_faults
-from memrepro.evidence.stored import read_stored, replace_file, states_format
+from memrepro.evidence.stored import read_stored
 from memrepro.scoring.agreement import Tally, measure
 from memrepro.scoring.graders import label_graders
 
 FILE_NAME = "rejudged.json"
 FORMAT = "memrepro-rejudged"
 VERSION = 1
+REJUDGED = FileKind("a re-judged result", lambda file: states_format(file, FORMAT, anywhere=True))
 
 
 class Rejudged(Record):

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from memrepro.core.errors import InputError
+from memrepro.core.outputs import FileKind, replace_file, require_file
 from memrepro.evidence.claimed import Percentage
-from memrepro.evidence.layout import is_export
-from memrepro.evidence.stored import replace_file
+from memrepro.evidence.load import is_foreign
 from memrepro.report import questions
 from memrepro.report.blocks import Part, Report, Text
-from memrepro.report.html import to_html
-from memrepro.report.markdown import to_markdown
+from memrepro.report.html import is_html_report, to_html
+from memrepro.report.markdown import is_markdown_report, to_markdown
 from memrepro.report.sections import build_sections
 from memrepro.report.subjects import NO_MAPPINGS, Mappings, Subject, group_alike, open_subjects
 from memrepro.scoring.errata import Errata
@@ -28,14 +28,22 @@ def write_report(
     claimed: Percentage | None = None,
 ) -> list[Subject]:
     """With `data` the report shows the dataset's text, and is not shareable."""
-    render = _RENDERERS.get(to.suffix.lower())
-    if render is None:
-        raise InputError("unknown kind of report", file=to, remedy="End its name in .html, .md or .csv.")
-    if is_export(to.parent) or to.resolve() in {path.resolve() for path in paths}:
-        raise InputError("writing here would damage the evidence", file=to, remedy="Name another place.")
+    render = require_target(to, paths, data)
     subjects = open_subjects(paths, data, mappings, errata, claimed)
     replace_file(to, render(subjects, data is None))
     return subjects
+
+
+def require_target(to: Path, paths: list[Path], *others: Path | None) -> Renderer:
+    """`others` are the rest of what the command reads."""
+    if (suffix := to.suffix.lower()) not in _FORMATS:
+        raise InputError("unknown kind of report", file=to, remedy="End its name in .html, .md or .csv.")
+    render, recognises = _FORMATS[suffix]
+    read = [*filter(is_foreign, paths), *others]
+    # Every table in such a folder is read, so a CSV report there would be an input the next time.
+    inputs = [path for path in read if path and (suffix == ".csv" or not path.is_dir())]
+    require_file(to, FileKind("a report", recognises), inputs)
+    return render
 
 
 def build_report(subjects: list[Subject], shareable: bool) -> Report:
@@ -88,4 +96,8 @@ def _csv(subjects: list[Subject], shareable: bool) -> str:
     return questions.to_csv(list(questions.lines(subjects, shareable=shareable)), shareable=shareable)
 
 
-_RENDERERS: dict[str, Renderer] = {".html": _html, ".md": _markdown, ".csv": _csv}
+_FORMATS: dict[str, tuple[Renderer, Callable[[Path], bool]]] = {
+    ".html": (_html, is_html_report),
+    ".md": (_markdown, is_markdown_report),
+    ".csv": (_csv, questions.is_csv_report),
+}

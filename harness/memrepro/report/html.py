@@ -5,10 +5,14 @@ import hashlib
 from pathlib import Path
 
 from memrepro import __version__
+from memrepro.core.outputs import begins, legible
 from memrepro.report.blocks import Report
 from memrepro.report.questions import Line, columns
 
 ASSETS = Path(__file__).with_name("assets")
+is_html_report = begins(
+    r'\s*<!doctype html>.*</head>\s*<body>\s*<header>\s*<p class="brand">memrepro report</p>'
+)
 
 
 def to_html(report: Report, lines: list[Line], about_answers: str) -> str:
@@ -25,7 +29,7 @@ def to_html(report: Report, lines: list[Line], about_answers: str) -> str:
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     style, script = ((ASSETS / name).read_text(encoding="utf-8") for name in ("report.css", "browser.js"))
     names = columns(shareable=False)
-    return templates.get_template("report.html").render(
+    page = templates.get_template("report.html").render(
         report=report,
         version=__version__,
         style=style,
@@ -34,6 +38,7 @@ def to_html(report: Report, lines: list[Line], about_answers: str) -> str:
         answers={"columns": names, "rows": [[getattr(line, name) for name in names] for line in lines]},
         about_answers=about_answers,
     )
+    return legible(page)
 
 
 def _source(inline: str) -> str:

@@ -1,7 +1,10 @@
 """A report as Markdown."""
 
 import re
+from pathlib import Path
 
+from memrepro.core.digests import digest
+from memrepro.core.outputs import legible, text_of
 from memrepro.report.blocks import Block, Bullets, Report, Table, Text
 
 # An underscore inside a word, and brackets that no target follows, mean nothing in Markdown.
@@ -15,7 +18,17 @@ def to_markdown(report: Report) -> str:
         for section in part.sections:
             if body := list(filter(None, map(_block, section.blocks))):
                 chunks += [f"### {_escape(section.title)}", *body]
-    return "\n\n".join(chunks) + "\n"
+    return _signed("\n\n".join(chunks))
+
+
+def is_markdown_report(file: Path) -> bool:
+    """One that was edited, or pasted into another page, is the user's."""
+    text = text_of(file).replace("\r\n", "\n")
+    return text == _signed(text.rpartition("\n\n")[0])
+
+
+def _signed(body: str) -> str:
+    return f"{body}\n\n<!-- memrepro report {digest(body)[:16]} -->\n"
 
 
 def _block(block: Block) -> str:
@@ -34,4 +47,4 @@ def _block(block: Block) -> str:
 
 
 def _escape(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    return _MARKUP.sub(r"\\\g<0>", legible(" ".join(text.split())))

@@ -4,9 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
 
 from memrepro.core.dataset import Dataset, Item
+from memrepro.core.outputs import legible, text_of
 from memrepro.core.results import Row
 from memrepro.evidence import privacy
 from memrepro.report.quotations import Quotations
@@ -14,7 +17,7 @@ from memrepro.report.subjects import Subject
 from memrepro.scoring.diagnosis import diagnose, is_miss
 
 _DATASET_COLUMNS = ("text", "gold", "judge_reply")
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_FORMULA = re.compile(r"[\t\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,14 @@ def lines(subjects: list[Subject], *, shareable: bool) -> Iterator[Line]:
             shown = {"answer": answer, "judge_reply": None if shareable else row.judge_reply}
             if row.arm in invalid:
                 shown |= dict.fromkeys(("score", "f1", "evidence")) | {"status": "failed"}
-            yield _line(subject.label, row.model_copy(update=shown), items.get(row.question))
+            yield _legible(_line(subject.label, row.model_copy(update=shown), items.get(row.question)))
+
+
+def _legible(line: Line) -> Line:
+    texts: dict[str, Any] = {
+        name: legible(text) for name, text in vars(line).items() if isinstance(text, str)
+    }
+    return replace(line, **texts)
 
 
 def _items(dataset: Dataset | None) -> dict[str, Item]:
@@ -96,6 +106,12 @@ def to_csv(rows: list[Line], *, shareable: bool) -> str:
     writer.writerow(names)
     writer.writerows([_as_text(getattr(row, name)) for name in names] for row in rows)
     return f"\ufeff{file.getvalue()}"  # without the mark, Excel reads UTF-8 as a code page
+
+
+def is_csv_report(file: Path) -> bool:
+    """By its header, as it was written. One that has new columns is the user's."""
+    headers = (to_csv([], shareable=shareable).strip("\ufeff\r\n") for shareable in (True, False))
+    return text_of(file, 4096).partition("\n")[0].rstrip("\r") in headers
 
 
 def _as_text(value: object) -> object:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from memrepro.core.errors import InputError
 from memrepro.core.models import Call
+from memrepro.core.outputs import LEDGER_FILES, require_ledger
 from memrepro.core.record import Record
 from memrepro.run.entries import Entry, Repaired
 from memrepro.run.ledger import FILE_NAME, VERSION, claimed, ledger_in, open_ledger
@@ -27,6 +28,7 @@ class Repair(NamedTuple):
 
 def repair(run: Path) -> Repair:
     path = ledger_in(run)
+    require_ledger(run)
     with claimed(run), tempfile.TemporaryDirectory(dir=run, prefix=".repairing-") as scratch:
         with closing(sqlite3.connect(path)) as damaged:
             _require_readable(damaged, path)
@@ -34,8 +36,9 @@ def repair(run: Path) -> Repair:
             if _is_sound(damaged, kept):
                 return Repair(kept, None)
         original = Path(tempfile.mkdtemp(dir=run, prefix="damaged-"))
-        for part in sorted(run.glob(f"{FILE_NAME}*")):  # with its write-ahead log
-            shutil.move(part, original)
+        for part in (run / name for name in LEDGER_FILES):  # with its write-ahead log
+            if part.exists():
+                shutil.move(part, original)
         Path(scratch, FILE_NAME).replace(path)
     return Repair(kept, original / FILE_NAME)
 

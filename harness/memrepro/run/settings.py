@@ -2,27 +2,25 @@
 
 import fnmatch
 import os
-import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field, JsonValue, field_validator, model_validator
 
+from memrepro.core.environment import setting_variables
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.limits import NESTING, check_nesting
 from memrepro.core.manifests import bundled, locate, overlay, read_lineage, read_manifest, validate
-from memrepro.core.models import ROLES
 from memrepro.core.paths import expand_home
 from memrepro.core.plan import ArmSpec
-from memrepro.core.protocol import Prompts, Protocol
 from memrepro.core.record import Name, Record
+from memrepro.run import variables
 
 Table = dict[str, Any]
-NOT_SETTINGS = ("API_KEY", "BASE_IMAGE", "BUILD_NETWORK", "CACHE", "OFFLINE", "TEST_DATA")
 HANG_SECONDS = 900
 
 
@@ -103,34 +101,69 @@ class Request:
     profile_variables: Table  # under the model flags
     profile_changes: Table  # from --set: over them
     protocol_changes: Table
-    ignored_variables: list[str]
     protocol_named: bool = False  # by the user, rather than by a built-in experiment
 
+    def without(self, *keys: str, **changes: Any) -> Self:
+        """With the defaults of the settings that a command has no use for."""
+        defaults = {key: Settings.model_fields[key].get_default() for key in keys}
+        return replace(self, settings=self.settings.model_copy(update=defaults | changes))
 
-def read_request(experiment: str, flags: Mapping[str, Any], assignments: Sequence[str] = ()) -> Request:
+
+def read_request(
+    experiment: str, flags: Mapping[str, Any], assignments: Sequence[str] = (), *, has_arms: bool = True
+) -> Request:
     path = locate("experiment", experiment)
     table = _beside(path, read_manifest("experiment", experiment))
-    variables = dict(_variables(validate(Settings, table, path)))
-    environment = _Changes.of(
-        (keys, _parse_value(os.environ[name])) for name, keys in variables.items() if keys
-    )
+    validate(Settings, table, path)
     given = [([key], flags[key]) for key in Settings.model_fields if _is_given(flags.get(key))]
     command = _Changes.of([*_for_each_arm(map(_parse_assignment, assignments), table["arms"]), *given])
-    table = overlay(overlay(table, environment.settings), command.settings)
+    environment = _environment(table, command, has_arms=has_arms)
     return Request(
         experiment=path.stem,
-        settings=validate(Settings, table, "a flag or a MEMREPRO_ variable"),
+        settings=_settle(table, environment, command),
         profile_variables=environment.profile,
         profile_changes=command.profile,
         protocol_changes=overlay(environment.protocol, command.protocol),
-        ignored_variables=[name for name, keys in variables.items() if not keys],
         protocol_named="protocol" in environment.settings | command.settings | _own_table(experiment),
     )
 
 
 def read_model_request(flags: Mapping[str, Any], keys: Iterable[str]) -> Request:
     """For a command that runs no experiment. `--set` and MEMREPRO_* mean there what they do in a run."""
-    return read_request("locomo_baselines", {key: flags[key] for key in keys}, flags["assignments"] or ())
+    given = {key: flags[key] for key in keys}
+    return read_request("locomo_baselines", given, flags["assignments"] or (), has_arms=False)
+
+
+def require_known_variables(keys: Iterable[str] = ()) -> None:
+    """For a command that reads no request."""
+    named = {*keys, *variables.key_variables(os.environ.get("MEMREPRO_PROFILE"))}
+    variables.require_known(variables.common_names(Settings), named, experiment=False, models=False)
+
+
+def _environment(table: Table, command: "_Changes", *, has_arms: bool) -> "_Changes":
+    """The variables that every experiment has say which arms, benchmark and profile the rest are for."""
+
+    def read(keys: Collection[str] = ()) -> _Changes:
+        return _Changes.of((path, _parse_value(text)) for path, text in variables.assignments(names, keys))
+
+    if not setting_variables():
+        return _Changes.of([])
+    names = variables.common_names(Settings)
+    common = read()
+    settings = _settle(table, common, command)
+    if has_arms:
+        names |= variables.experiment_names(settings, overlay(common.protocol, command.protocol))
+    keys = variables.key_variables(settings.profile, common.profile, command.profile, settings.connections)
+    variables.require_known(names, keys, experiment=has_arms, models=True)
+    changes = read(keys)
+    for name in changes.settings.get("arms", {}).keys() - settings.arms.keys():  # a memory that --arm adds
+        changes.settings["arms"][name] = {"agent": "reader", "memory": name} | changes.settings["arms"][name]
+    return changes
+
+
+def _settle(table: Table, environment: "_Changes", command: "_Changes") -> Settings:
+    merged = overlay(overlay(table, environment.settings), command.settings)
+    return validate(Settings, merged, "a flag or a MEMREPRO_ variable")
 
 
 def _own_table(experiment: str) -> Table:
@@ -167,33 +200,6 @@ def _beside(manifest: Path, table: Table) -> Table:
 
     plugins = {"plugins": beside(table["plugins"])} if isinstance(table.get("plugins"), dict) else {}
     return table | beside(files) | plugins
-
-
-def _variables(manifest: Settings) -> Iterator[tuple[str, list[str]]]:
-    """Each MEMREPRO_ variable that is set, with its key path. That is empty if it names no setting."""
-    protocol = dict.fromkeys(Protocol.model_fields) | {"prompts": dict.fromkeys(Prompts.model_fields)}
-    paths = [*_key_paths(manifest.model_dump(exclude={"version"})), *_key_paths({"protocol": protocol})]
-    known = {re.sub(r"\W", "_", "_".join(keys)).upper(): keys for keys in paths}
-    for variable, value in sorted(os.environ.items()):
-        name = variable.removeprefix("MEMREPRO_")
-        if name == variable or name in NOT_SETTINGS or not value:
-            continue
-        if role := re.fullmatch(rf"profile_(chat|{'|'.join(ROLES)})_(.+)", name.lower()):
-            yield variable, ["profile", role[1], *role[2].replace("price_", "price.").split(".")]
-        elif name.startswith("PLUGINS_"):
-            yield variable, ["plugins", name.removeprefix("PLUGINS_").lower().replace("_", "-")]
-        elif name.startswith("DATASET_"):
-            yield variable, ["dataset", name.removeprefix("DATASET_").lower()]
-        else:
-            yield variable, known.get(name, [])
-
-
-def _key_paths(table: Table) -> Iterator[list[str]]:
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from ([key, *rest] for rest in _key_paths(value))
-        else:
-            yield [key]
 
 
 def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
