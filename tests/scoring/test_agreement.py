@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from memrepro.scoring.agreement import Tally, measure, tally, verdict_of
+from memrepro.scoring.agreement import Tally, estimates, measure, tally, verdict_of
 
 TABLE = Tally(true_accepts=20, false_rejects=5, false_accepts=10, true_rejects=15, unjudged=7)
 
@@ -21,8 +21,8 @@ def test_a_table_worked_by_hand():
 def test_independent_answers_give_the_textbook_standard_error():
     """Fleiss, Cohen and Everitt's formula gives 0.127 for this table. CR2 scales it by sqrt(50 / 49)."""
     cells = TABLE.model_dump(exclude={"unjudged"})
-    low, high = measure([Tally(**{cell: 1}) for cell, n in cells.items() for _ in range(n)]).kappa.interval
-    assert (high - low) / 2 == pytest.approx(2.0096 * 0.127 * (50 / 49) ** 0.5, abs=1e-3)
+    _, kappa = estimates([Tally(**{cell: 1}) for cell, n in cells.items() for _ in range(n)])
+    assert kappa.influence.spread.error == pytest.approx(0.127 * (50 / 49) ** 0.5, abs=5e-4)
 
 
 def test_a_judge_that_never_errs_or_never_varies_is_still_uncertain():

@@ -27,11 +27,11 @@ def row(**fields):
     return Row(**{"arm": "a", "case": "c", "question": "q", "category": "k", "status": "graded", **fields})
 
 
-def test_the_interval_of_a_gap_covers_the_truth_93_to_97_times_in_100():
+def test_the_interval_of_a_gap_covers_the_truth_95_to_98_times_in_100():
     assert (
-        0.93
-        <= np.mean([found.interval[0] <= 0.1 <= found.interval[1] for found in simulate(0.1, 1500)])
-        <= 0.97
+        0.95
+        <= np.mean([found.interval()[0] <= 0.1 <= found.interval()[1] for found in simulate(0.1, 1500)])
+        <= 0.98
     )
 
 
@@ -40,17 +40,19 @@ def test_a_gap_of_the_detectable_size_is_called_about_four_times_in_five():
     assert np.mean([found.p < 0.05 for found in simulate(detectable, 500)]) == pytest.approx(0.8, abs=0.07)
 
 
-def test_one_question_a_case_is_a_paired_t_test():
-    first, second = np.random.default_rng(3).random((2, 12))
-    found, expected = gap(arm(first, range(12)), arm(second, range(12))), stats.ttest_rel(second, first)
-    assert (found.p, *found.interval) == pytest.approx((expected.pvalue, *expected.confidence_interval()))
+def test_many_questions_with_a_case_each_are_nearly_a_paired_t_test():
+    first, second = np.random.default_rng(3).random((2, 2000))
+    found, expected = gap(arm(first, range(2000)), arm(second, range(2000))), stats.ttest_rel(second, first)
+    assert found.p == pytest.approx(expected.pvalue, abs=0.03)
+    assert found.interval() == pytest.approx(tuple(expected.confidence_interval()), abs=0.001)
 
 
 def test_identical_arms_are_not_certainly_equal():
     same = arm(CASES % 2)
     found = gap(same, same)
     assert (found.delta, found.p) == (0, 1)
-    assert found.interval[0] < 0 < found.interval[1]
+    unseen = stats.binomtest(0, len(CASES)).proportion_ci().high
+    assert found.interval() == pytest.approx((-unseen, unseen))
 
 
 def test_a_repeated_question_counts_once():

@@ -109,7 +109,7 @@ def _measure(check: Check, result: Result) -> Check:
         return _blocked(check, f"{invalid[0]} is invalid")
     values = [_values(result, arm, check.metric) for arm in check.arms]
     if check.is_gap and (paired := gap(*values)):
-        check = replace(check, measured=paired.delta, questions=paired.questions, interval=paired.interval)
+        check = replace(check, measured=paired.delta, questions=paired.questions, interval=paired.interval())
     elif not check.is_gap and (score := estimate(values[0].values())):
         check = replace(check, measured=score.mean, questions=score.count, interval=score_interval(score))
     if result.status != "complete":

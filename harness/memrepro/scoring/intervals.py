@@ -2,6 +2,7 @@
 
 Questions about one history share its luck, so treating them as independent understates the error. The
 variance is the bias-reduced cluster estimator (CR2), with Bell and McCaffrey's degrees of freedom.
+A few cases can also agree by chance, so an interval always contains the unclustered one.
 """
 
 import math
@@ -9,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from memrepro.scoring.binomial import clopper_pearson
 from memrepro.scoring.student import two_sided_tail, upper_quantile
 
 MIN_CASES = 5
@@ -29,14 +31,20 @@ class Spread:
 
     def p_value(self, distance: float) -> float:
         """The two-sided chance of a mean this far from the truth."""
-        return two_sided_tail(distance / self.error, self.freedom)
+        return two_sided_tail(distance / self.error, self.freedom) if self.error else float(not distance)
+
+    def around(self, mean: float, alpha: float = ALPHA) -> Interval:
+        half = self.quantile(1 - alpha / 2) * self.error
+        return mean - half, mean + half
 
 
 @dataclass(frozen=True)
 class Estimate:
     mean: float
     count: int
-    spread: Spread | None  # None with too few cases
+    spread: Spread | None  # clustered by case; None with too few cases
+    unclustered: Spread
+    binary: bool  # every value is 0 or 1
 
 
 def estimate(observations: Iterable[tuple[str, float]]) -> Estimate | None:
@@ -46,15 +54,25 @@ def estimate(observations: Iterable[tuple[str, float]]) -> Estimate | None:
         cases[case].append(value)
     if not cases:
         return None
-    count = sum(map(len, cases.values()))
-    mean = math.fsum(value for values in cases.values() for value in values) / count
-    if len(cases) < MIN_CASES:
-        return Estimate(mean, count, None)
-    shares = [len(values) / count for values in cases.values()]
-    residuals = [math.fsum(values) - mean * len(values) for values in cases.values()]
+    pooled = [value for values in cases.values() for value in values]
+    count = len(pooled)
+    mean = math.fsum(pooled) / count
+    squares = math.fsum((value - mean) ** 2 for value in pooled)
+    unclustered = _spread(squares * count / max(1, count - 1), count, count - 1)
+    clustered = _clustered(list(cases.values()), mean, count) if len(cases) >= MIN_CASES else None
+    return Estimate(mean, count, clustered, unclustered, binary=set(pooled) <= {0, 1})
+
+
+def _clustered(cases: list[list[float]], mean: float, count: int) -> Spread:
+    shares = [len(values) / count for values in cases]
+    residuals = [math.fsum(values) - mean * len(values) for values in cases]
     variance = math.fsum(r * r / (1 - share) for r, share in zip(residuals, shares, strict=True))
-    error = math.sqrt(variance) / count
-    return Estimate(mean, count, Spread(error if error > 1e-12 else 0.0, _freedom(shares)))
+    return _spread(variance, count, _freedom(shares))
+
+
+def _spread(variance_of_sum: float, count: int, freedom: float) -> Spread:
+    error = math.sqrt(variance_of_sum) / count
+    return Spread(error if error > 1e-12 else 0.0, freedom)
 
 
 def _freedom(shares: list[float]) -> float:
@@ -64,14 +82,28 @@ def _freedom(shares: list[float]) -> float:
     return 1 / (math.fsum(share * share for share in shares) + off_diagonal)
 
 
+def hull(*intervals: Interval, floor: float) -> Interval:
+    """The shortest interval that contains them all, as far as they lie between `floor` and 1."""
+    lows, highs = zip(*intervals, strict=True)
+    return max(floor, min(lows)), min(1.0, max(highs))
+
+
 def score_interval(score: Estimate) -> Interval | None:
-    """Wilson's interval at the effective sample size. It stays inside 0 to 1, and has width at both ends."""
     if score.spread is None:
         return None
-    mean, error = score.mean, score.spread.error
+    if score.binary:
+        textbook = clopper_pearson(round(score.mean * score.count), score.count, ALPHA)
+    else:
+        textbook = score.unclustered.around(score.mean)
+    return hull(wilson(score, score.spread), wilson(score, score.unclustered), textbook, floor=0.0)
+
+
+def wilson(score: Estimate, spread: Spread) -> Interval:
+    """Wilson's interval at the effective sample size. It stays inside 0 to 1, and has width at both ends."""
+    mean, error = score.mean, spread.error
     # Cases that all agree show no spread, which is not certainty: fall back on the number of questions.
     size = mean * (1 - mean) / error**2 if error else score.count
-    pull = score.spread.quantile(1 - ALPHA / 2) ** 2 / size
+    pull = spread.quantile(1 - ALPHA / 2) ** 2 / size
     centre = (mean + pull / 2) / (1 + pull)
     half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
     return max(0.0, min(mean, centre - half)), min(1.0, max(mean, centre + half))

@@ -12,8 +12,8 @@ def two_sided_tail(t: float, freedom: float) -> float:
     """The chance of a value at least this far from zero."""
     total = freedom + t * t
     if t * t < 3 * freedom / (freedom + 2):  # the continued fraction converges quickly on one side only
-        return 1 - _incomplete_beta(t * t / total, 0.5, freedom / 2)
-    return _incomplete_beta(freedom / total, freedom / 2, 0.5)
+        return 1 - incomplete_beta(t * t / total, 0.5, freedom / 2)
+    return incomplete_beta(freedom / total, freedom / 2, 0.5)
 
 
 @lru_cache(maxsize=1024)
@@ -29,7 +29,7 @@ def upper_quantile(probability: float, freedom: float) -> float:
     return high
 
 
-def _incomplete_beta(x: float, a: float, b: float) -> float:
+def incomplete_beta(x: float, a: float, b: float) -> float:
     """The regularised function, from its continued fraction by Lentz's method."""
     if x == 0:
         return 0.0
