@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Final, Literal
 
 from pydantic import Field
 
@@ -13,6 +13,7 @@ from memrepro.core.models import ModelSpec, Usage
 from memrepro.core.plan import Plan
 from memrepro.core.record import Record, Sha256
 from memrepro.core.results import Finding
+from memrepro.evidence import version1
 from memrepro.evidence.consistency import grouped
 from memrepro.evidence.stated import unlike_figures
 from memrepro.evidence.stored import read_stored
@@ -20,7 +21,7 @@ from memrepro.scoring.agreement import Agreement, Tally, measure
 from memrepro.scoring.judge import judge_identity, judge_name, prompt_digest
 
 FORMAT = "memrepro-calibration"
-VERSION = 1
+VERSION: Final = 2
 
 # construction: made to be right or wrong. intent: written to be wrong. verdicts: those that a file stores.
 Basis = Literal["construction", "intent", "verdicts"]
@@ -43,7 +44,7 @@ class JudgeResult(Record):
 
 class Calibration(Record):
     format: Literal["memrepro-calibration"]
-    version: Literal[1]
+    version: Literal[1, 2]
     memrepro: str
     protocol: str
     prompt_sha256: Sha256  # of the judge's prompts and verdict key
@@ -55,6 +56,14 @@ class Calibration(Record):
     @property
     def unjudged(self) -> bool:
         return any(each.figures.unjudged for judge in self.judges for each in judge.sets)
+
+    def recounted(self) -> "Calibration":
+        """With the figures that its counts give today, whichever version stated them."""
+        judges = []
+        for judge in self.judges:
+            sets = [each.model_copy(update={"figures": measure(each.cases)}) for each in judge.sets]
+            judges.append(judge.model_copy(update={"sets": sets}))
+        return self.model_copy(update={"version": VERSION, "judges": judges})
 
 
 def read_calibration(file: Path, plan: Plan) -> Calibration:
@@ -68,7 +77,7 @@ def read_calibration(file: Path, plan: Plan) -> Calibration:
             file=file,
             remedy="Run `memrepro calibrate` with the run's profile, judge and protocol.",
         )
-    return calibration
+    return calibration.recounted()
 
 
 def check_calibration(calibration: Calibration, plan: Plan) -> list[Finding]:
@@ -78,7 +87,9 @@ def check_calibration(calibration: Calibration, plan: Plan) -> list[Finding]:
         for each in judge.sets
         for text in unlike_figures(
             each.figures.model_dump(mode="json", exclude_unset=True),
-            measure(each.cases).model_dump(mode="json"),
+            version1.figures(each.cases)
+            if calibration.version == 1
+            else measure(each.cases).model_dump(mode="json"),
             each.name,
         )
     )

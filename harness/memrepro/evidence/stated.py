@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from memrepro.core.results import Finding, Result
+from memrepro.evidence import version1
 from memrepro.evidence.consistency import TOLERANCE, error, grouped
 from memrepro.scoring.summary import summaries_json
 
 
 def check_scores(result: Result, stored: list[dict[str, Any]], version: int) -> list[Finding]:
     """Compare only the figures that were stored, so that a metric added later leaves old exports clean."""
-    recount = {arm["name"]: arm for arm in summaries_json(result)}
+    summaries = version1.summaries(result) if version == 1 else summaries_json(result)
+    recount = {arm["name"]: arm for arm in summaries}
     if [arm["name"] for arm in stored] != list(recount):
         return [error("claim-mismatch", "the stored scores are not those of the arms that ran")]
     wrong = [text for arm in stored for text in unlike_figures(arm, recount[arm["name"]], arm["name"])]
