@@ -6,14 +6,20 @@ from typer.testing import CliRunner
 from memrepro.cli.app import app
 from memrepro.core.models import ModelSpec
 from memrepro.core.results import Setup
-from memrepro.evidence.compare import compare, compare_arms
+from memrepro.evidence.compare import compare as compare_sides
+from memrepro.evidence.compare import compare_arms
 from memrepro.evidence.export import export
+from memrepro.evidence.pairing import Side
 from support.results import PROTOCOL, make_result, with_arm, write_dataset
 
 
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     return write_dataset(tmp_path_factory.mktemp("data") / "data.json", cases=8, questions=20)
+
+
+def compare(a, b):
+    return compare_sides(Side(a), Side(b))
 
 
 def accuracy(comparison):
@@ -34,6 +40,15 @@ def test_a_real_gap_is_called_and_a_chance_one_is_not(dataset):
     assert list(alone) == [("none", "bm25")]
     assert alone["none", "bm25"].p < pairs["none", "bm25"].p
     assert alone["none", "bm25"].detectable < pairs["none", "bm25"].detectable
+
+
+def test_among_many_pairs_an_interval_leaves_out_0_only_if_the_gap_is_called(dataset):
+    skills = {f"arm{n}": 0.3 + 0.05 * n for n in range(7)}
+    pairs = compare_arms(make_result(dataset, skills)).pairs
+    called = [pair.outcome.endswith("higher") for pair in pairs]
+    assert set(called) == {True, False}
+    assert [not pair.interval[0] <= 0 <= pair.interval[1] for pair in pairs] == called
+    assert all(abs(pair.delta) < pair.detectable for pair in pairs if pair.p >= 0.05)
 
 
 def test_the_same_arms_are_matched_by_name_and_others_all_meet(dataset):

@@ -4,8 +4,11 @@ from pathlib import Path
 import pytest
 
 from memrepro.benchmarks.locomo import SAMPLE
+from support.foreign import SAMPLE as DATASET
 from support.foreign import as_csv, records, write
-from support.judges import command, served_by
+from support.judges import command, served_by, shown
+from support.numbered import files, paired
+from support.numbered import rows as numbered
 
 
 @pytest.fixture
@@ -108,3 +111,23 @@ def test_compare_and_report_take_a_map_for_each_file():
     command("report", *files, "--to", "report.md")
     assert "33.33 n=18" in Path("report.md").read_text()
     assert "cannot use" in command("compare", *files, "--map", "c.csv:gold=g", expect=2).said
+
+
+def test_results_that_were_judged_again_are_still_paired_by_text(provider):
+    for name, path in zip("ab", files(numbered(), numbered(range(1, 21))), strict=True):
+        command("rejudge", path, "--out", name, *served_by(provider, "strict"))
+    assert paired("a", "b") == [(19, 0)]
+
+
+def test_a_dataset_lends_no_question_to_a_row_that_only_shares_its_id(provider):
+    path = write(Path("a.json"), numbered(range(3), ids=[item.id for item in DATASET.cases[0].items]))
+    command("rejudge", path, "--out", "a", *served_by(provider, "strict"))
+    again = command("rejudge", "a", "--out", "b", "--data", SAMPLE, *served_by(provider, "strict"), expect=2)
+    assert "not at hand" in again.said
+
+
+def test_each_arm_is_judged_again_on_its_own_question(provider):
+    path = write(Path("a.json"), numbered(system="x") + numbered(range(19, -1, -1), system="y"))
+    body = command("rejudge", path, "--out", "a", *served_by(provider, "strict"), "--json").body
+    assert [figures["agreement"]["value"] for figures in body["agreement"].values()] == [1, 1]
+    assert all(answer in (gold, "Dunno") for gold, answer in (shown(seen.body) for seen in provider.requests))

@@ -20,26 +20,26 @@ def compare(
     from memrepro.cli.tables import print_blocks, print_findings, say
     from memrepro.evidence.compare import compare as compare_results
     from memrepro.evidence.compare import compare_arms
-    from memrepro.evidence.load import load_with_findings
+    from memrepro.evidence.pairing import open_sides
     from memrepro.report.comparison import describe
     from memrepro.scoring.wording import headline
 
     fields = inputs.mappings(pairs, [a, b])
     paths = [a] if a.resolve() == b.resolve() else [a, b]
-    results, found = zip(*(load_with_findings(path, data, fields[path]) for path in paths), strict=True)
-    sides = ["A: ", "B: "] if results[1:] else [""]
-    comparison = compare_results(*results) if results[1:] else compare_arms(*results)
+    sides = open_sides(paths, data, fields)
+    labelled = list(zip(["A: ", "B: "] if sides[1:] else [""], sides, strict=True))
+    comparison = compare_results(*sides) if sides[1:] else compare_arms(sides[0].result)
     findings = [
-        finding.model_copy(update={"message": side + finding.message})
-        for side, its in zip(sides, found, strict=True)
-        for finding in its
+        finding.model_copy(update={"message": label + finding.message})
+        for label, side in labelled
+        for finding in side.findings
     ]
     if as_json:
         print_json(
             comparison.model_dump(mode="json") | {"findings": [each.model_dump() for each in findings]}
         )
     else:
-        say("\n".join(side + headline(result) for side, result in zip(sides, results, strict=True)), "bold")
+        say("\n".join(label + headline(side.result) for label, side in labelled), "bold")
         print_blocks(describe(comparison))
         print_findings(findings)
     raise typer.Exit(0 if comparison.comparable else 1)

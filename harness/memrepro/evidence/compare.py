@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from memrepro.core.record import Record
 from memrepro.core.results import Result
+from memrepro.evidence.pairing import Side, same_questions
 from memrepro.scoring.intervals import ALPHA, Interval
 from memrepro.scoring.judge import judge_identity
 from memrepro.scoring.paired import by_question, gap, holm
@@ -18,6 +19,12 @@ from memrepro.scoring.wording import count
 Fields = dict[str, Any]
 Outcome = Literal["a is higher", "b is higher", "too close to call", "too few cases"]
 NO_JUDGE = "no judge"
+# Options that leave the questions and histories of a file as they are.
+_IDLE_OPTIONS = {("locomo", "annotations"), ("longmemeval", "split")}
+_UNPAIRED = (
+    "Equal ids are not enough to pair two questions. That takes the same dataset, or the same text, found "
+    "once in each file or in each case. If a file has the text, say where with --map question=FIELD."
+)
 
 
 class Difference(Record):
@@ -33,7 +40,7 @@ class Pair(Record):
     b: str
     metric: str
     delta: float  # b less a
-    interval: Interval | None
+    interval: Interval | None  # corrected as p is
     p: float | None  # Holm-corrected over this metric's pairs
     questions: int
     cases: int
@@ -49,7 +56,7 @@ class Comparison(Record):
 
 
 @dataclass(frozen=True)
-class _Side:
+class _Labelled:
     label: str
     result: Result
 
@@ -69,27 +76,32 @@ class _Side:
 
 def compare_arms(result: Result) -> Comparison:
     """Every arm of one result against every other."""
-    side = _Side(result.name, result)
+    side = _Labelled(result.name, result)
     pairs = _pairs(result, result, list(combinations(side.arms, 2)))
     notes = [*side.notes(), *[f"{result.name} has only one arm."] * (len(result.arms) == 1)]
     return Comparison(comparable=bool(pairs), differences=[], pairs=pairs, notes=notes)
 
 
-def compare(a: Result, b: Result) -> Comparison:
+def compare(side_a: Side, side_b: Side) -> Comparison:
     """Results with the same arms are compared arm by arm; otherwise each of A's meets each of B's."""
+    a, b = side_a.result, side_b.result
     found = differences(a, b)
     if any(difference.effect == "refused" for difference in found):
         return Comparison(comparable=False, differences=found, pairs=[], notes=[])
-    first, second = _Side("A", a), _Side("B", b)
+    first, second = _Labelled("A", a), _Labelled("B", b)
     matches = list(product(first.arms, second.arms))
     if {arm.name for arm in a.arms} == {arm.name for arm in b.arms}:
         matches = [(one, other) for one, other in matches if one == other]
-    pairs = _pairs(a, b, matches)
+    same = same_questions(side_a, side_b)
+    rows = [row.model_copy(update={"question": same[row.question]}) for row in b.rows if row.question in same]
+    pairs = _pairs(a, b.model_copy(update={"rows": rows}), matches)
     notes = [*first.notes(), *second.notes()]
-    in_a, in_b = ({row.question for row in result.rows} for result in (a, b))
-    if in_a != in_b:
-        shared = count(len(in_a & in_b), "question")
-        notes.append(f"A and B share {shared}, of {len(in_a):,} and {len(in_b):,}. Only those are compared.")
+    in_a, in_b = len(side_a.cases), len(side_b.cases)
+    if not in_a == in_b == len(same):
+        shared = f"A and B are known to share {count(len(same), 'question')}, of {in_a:,} and {in_b:,}."
+        notes.append(shared + " Only those are compared." * bool(same))
+        if not (a.setup.dataset and b.setup.dataset):
+            notes.append(_UNPAIRED)
     if unknown := [difference.field for difference in found if difference.effect == "unknown"]:
         notes.append(f"Not stated, so a gap may come from these and not from the arms: {', '.join(unknown)}.")
     return Comparison(comparable=bool(pairs), differences=found, pairs=pairs, notes=notes)
@@ -106,7 +118,8 @@ def differences(a: Result, b: Result) -> list[Difference]:
         elif one != other:
             found.append(Difference(field=field, a=one, b=other, effect="refused"))
     judges = _unlike(_judge(a), _judge(b), "refused")
-    return [*found, *judges, *_unlike(_treatment(a), _treatment(b), "noted")]
+    options = _unlike(_options(a), _options(b), "refused")
+    return [*found, *options, *judges, *_unlike(_treatment(a), _treatment(b), "noted")]
 
 
 def _unlike(ours: Fields, theirs: Fields, effect: Literal["refused", "noted"]) -> list[Difference]:
@@ -132,6 +145,16 @@ def _conditions(result: Result, planned: bool) -> Fields:
     protocol = provenance.plan.protocol
     fields |= _under("protocol", protocol.model_dump(exclude={"description", "prompts"}))
     return fields | _under("protocol.prompts", protocol.prompts.model_dump())
+
+
+def _options(result: Result) -> Fields:
+    """They choose or generate the questions, so under others the same id may be another question."""
+    if (info := result.setup.dataset) is None:
+        return {}
+    options = {
+        key: value for key, value in info.options.items() if (info.benchmark, key) not in _IDLE_OPTIONS
+    }
+    return {"dataset.options": options}
 
 
 def _judge(result: Result) -> Fields:
@@ -179,13 +202,15 @@ def _pairs_on(metric: str, a: Result, b: Result, matches: list[tuple[str, str]])
     tested = {match: p for match, found in gaps.items() if (p := found.p) is not None}
     corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
     for (one, other), found in gaps.items():
-        p = corrected.get((one, other))
+        p, own = corrected.get((one, other)), tested.get((one, other))
+        # Holm multiplied this p. Dividing the interval's level by as much keeps the two in step.
+        factor = p / own if p and own else max(1, len(tested))
         yield Pair(
             a=one,
             b=other,
             metric=metric,
             delta=found.delta,
-            interval=found.interval,
+            interval=found.interval(ALPHA / factor),
             p=p,
             questions=found.questions,
             cases=found.cases,

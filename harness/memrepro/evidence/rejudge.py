@@ -9,7 +9,7 @@ from memrepro.core.errors import InputError
 from memrepro.core.protocol import Protocol
 from memrepro.core.results import Finding, Result, Row, Status
 from memrepro.evidence.judgeable import Judgeable
-from memrepro.evidence.rejudged import Rejudged
+from memrepro.evidence.rejudged import VERSION, Rejudged
 from memrepro.run.panel import Rulings, Task
 from memrepro.scoring.agreement import Tally, tally, verdict_of
 from memrepro.scoring.graders import grader_name, label_graders
@@ -54,13 +54,14 @@ class Rehearing:
         }
         return Rejudged(
             format="memrepro-rejudged",
-            version=1,
+            version=VERSION,
             memrepro=__version__,
             verdict_key=self.protocol.verdict_key if grader in label_graders() else "",
             grader=grader,
             usage=rulings.usage,
             stored_judge=before.setup.judge,
             against_stored=dict(self._against_stored(rulings)),
+            texts=self.source.texts,
             findings=list(self._findings()),
             result=Result(
                 name=before.name if before.rejudged_by else f"{before.name} (re-judged)",

@@ -11,8 +11,8 @@ from memrepro.scoring.intervals import MIN_CASES
 _EXCERPT = 48
 _LEGEND = (
     "B - A is in points, over the n questions that both have a score for, with its 95% interval. "
-    "p is Holm-corrected over a metric's pairs, so a gap whose own interval leaves out 0 can still be too "
-    "close to call. Detectable is the smallest true gap that this sample would call four times in five."
+    "p is never below the exact test's, and is Holm-corrected over a metric's pairs; the interval is widened "
+    "to match. Detectable is the smallest true gap that this sample would call about four times in five."
 )
 
 
@@ -33,7 +33,12 @@ def describe(comparison: Comparison) -> list[Block]:
         if all(pair.p is None for pair in comparison.pairs):
             blocks.append(Text(f"No gap can be called: that takes {MIN_CASES} cases."))
     else:
-        blocks.append(Text("Not comparable: no two valid arms have a score for the same question.", "alarm"))
+        blocks.append(
+            Text(
+                "Not comparable: no two valid arms have a score for what is known to be the same question.",
+                "alarm",
+            )
+        )
     return blocks + [Text(note) for note in comparison.notes]
 
 

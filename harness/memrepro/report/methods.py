@@ -45,7 +45,9 @@ def methods(subject: Subject) -> str:
     else:
         sentences.append(
             "Intervals are 95% Wilson intervals on a variance clustered by case (CR2, with Bell-McCaffrey "
-            "degrees of freedom); differences are paired by question, with Holm-corrected p-values."
+            "degrees of freedom), widened to contain the unclustered interval (Clopper-Pearson's for 0/1 "
+            "scores). Differences are paired by question; p is the largest of the clustered t test's, the "
+            "unclustered one's and a sign test's (exact McNemar for 0/1 scores), with Holm's correction."
         )
     if result.status != "complete":
         sentences.append(f"The run is {result.status}.")

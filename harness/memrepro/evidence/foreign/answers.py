@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from memrepro.benchmarks.question_index import Entry, QuestionIndex, fingerprint
+from memrepro.core.digests import digest
 from memrepro.evidence.foreign.fields import Roles
 from memrepro.evidence.foreign.records import Fields
 from memrepro.evidence.foreign.vocabulary import category_numbered, score_of, text_of
@@ -22,6 +24,7 @@ class Answer:
 
     fields: Fields
     roles: Roles
+    number: int  # in the whole table, from 1
     id: str = ""  # the dataset's where the question was found in it
     case: str = ""
     entry: Entry | None = None
@@ -54,6 +57,11 @@ class Answer:
         return self.entry.category if self.entry else next(iter(self.labels), "unknown").strip()
 
 
+def text_hash(text: str) -> str:
+    """Stricter than a fingerprint, since no dataset vouches for a match: 2+2 is not 2-2."""
+    return digest(words)[:16] if (words := text.casefold().split()) else ""
+
+
 def join_by_text(answers: list[Answer], index: QuestionIndex) -> list[Answer]:
     """A text that the dataset repeats takes its entries in turn, so that it is not taken for a duplicate."""
     uses: Counter[str] = Counter()
@@ -68,11 +76,18 @@ def join_by_text(answers: list[Answer], index: QuestionIndex) -> list[Answer]:
 
 
 def join_by_id(answers: list[Answer], index: QuestionIndex) -> list[Answer] | None:
-    """For a file without question text. Its categories must agree, since ids may count from 1."""
+    """For a file without question text. Its categories and golds must agree, since ids may count from 1."""
     joined = [_as(answer, _named_by_id(answer, index)) for answer in answers]
     numbered = [(a.category, name) for a in joined if a.entry for name in _numbered_categories(a)]
     agreeing = sum(ours == theirs for ours, theirs in numbered)
     found = sum(answer.entry is not None for answer in joined)
+    golds = [
+        fingerprint(answer.text("gold")) == answer.entry.gold_hash
+        for answer in joined
+        if answer.entry and answer.text("gold") and answer.category != "adversarial"
+    ]
+    if sum(golds) < 0.5 * len(golds):  # an edition may correct some
+        return None
     return joined if found >= 0.9 * len(joined) and agreeing >= 0.98 * len(numbered) else None
 
 
@@ -85,15 +100,34 @@ def identify(answers: list[Answer], *, own_cases: bool) -> list[Answer]:
     texts = [fingerprint(answer.text("question")) if answer.text("question") else "" for answer in answers]
     by_id = len(set(zip(cases, ids, strict=True))) == len(set(zip(cases, ids, texts, strict=True)))
     named = []
-    for number, (answer, case, own_id, text) in enumerate(zip(answers, cases, ids, texts, strict=True), 1):
+    for answer, case, own_id, text in zip(answers, cases, ids, texts, strict=True):
         if own_id and by_id:
             name = f"{case}:{own_id}" if shared else own_id
         else:
-            name = f"{case or 'question'}:{text}" if text else f"row:{number}"
+            name = f"{case or 'question'}:{text}" if text else f"row:{answer.number}"
         named.append(
             answer if answer.entry else replace(answer, id=name, case=name if own_cases else case or "all")
         )
     return named
+
+
+def disambiguate(arms: list[list[Answer]], reserved: Container[str]) -> list[list[Answer]]:
+    """Make each id mean one question in all of a table's arms. The `reserved` ones are the dataset's."""
+    own = [[answer for answer in arm if not answer.entry] for arm in arms]
+    role = "question" if any(answer.text("question") for arm in own for answer in arm) else "gold"
+    meanings = [{answer.id: text_hash(answer.text(role)) for answer in arm} for arm in own]
+    stated = {(id, meaning) for arm in meanings for id, meaning in arm.items() if meaning}
+    clash = len(stated) > len({id for id, _ in stated})
+    renamed = []
+    for number, (arm, meaning) in enumerate(zip(arms, meanings, strict=True), 1):
+        names = {id: f"{id} (the file's)" for id in meaning if id in reserved}
+        if clash:
+            texts = {a.id: (a.case, meaning[a.id]) for a in arm if not a.entry and a.text("question").strip()}
+            times = Counter(texts.values())
+            names = {id: f"{id} (arm {number})" for id in meaning}
+            names |= {id: ":".join(text) for id, text in texts.items() if times[text] == 1}
+        renamed.append([a if a.entry or a.id not in names else replace(a, id=names[a.id]) for a in arm])
+    return renamed
 
 
 def _as(answer: Answer, entry: Entry | None) -> Answer:

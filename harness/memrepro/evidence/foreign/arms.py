@@ -10,7 +10,7 @@ from memrepro.benchmarks.question_index import QuestionIndex
 from memrepro.core.errors import InputError
 from memrepro.core.tables import first_spellings
 from memrepro.evidence.foreign import fields
-from memrepro.evidence.foreign.answers import Answer, identify, join_by_id, join_by_text
+from memrepro.evidence.foreign.answers import Answer, disambiguate, identify, join_by_id, join_by_text
 from memrepro.evidence.foreign.benchmarks import Benchmark, recognise
 from memrepro.evidence.foreign.fields import Columns, Roles
 from memrepro.evidence.foreign.records import FILE, Fields, all_paths, own_paths
@@ -63,7 +63,7 @@ def read_arms(
         roles = fields.infer_roles(columns, paths, given, index)
         _require_an_outcome(roles, columns)
         _mend_labels(records, roles)
-        answers = [Answer(record, roles) for record in records]
+        answers = [Answer(record, roles, number) for number, record in enumerate(records, 1)]
         answers = [answer for answer in answers if not _is_footer(answer)] or answers
         roles.setdefault("arm", _arm_field(answers))
         roles["case"] = (
@@ -72,7 +72,9 @@ def read_arms(
         for label, group in _grouped(answers, "arm").items():
             name = "/".join(filter(None, (label, variant))) or _stem(source.resolve().name)
             arms.append(_matched(ForeignArm(name, roles, group, index, variant), indexes))
-    return arms
+    reserved = {id for arm in arms if arm.index for id in arm.index.by_id}
+    named = disambiguate([arm.records for arm in arms], reserved)
+    return [replace(arm, records=answers) for arm, answers in zip(arms, named, strict=True)]
 
 
 def _mend_labels(records: list[Fields], roles: Roles) -> None:

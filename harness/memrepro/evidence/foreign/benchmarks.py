@@ -1,7 +1,7 @@
 """Benchmarks that a result file can be recognised as, though memrepro has no index of their questions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 
@@ -14,10 +14,12 @@ class Benchmark:
     judge: str | None = None  # the model that its official scripts use
 
 
+_LONGMEMEVAL_ID = r"(gpt4_)?[0-9a-f]{7}[0-9a-g](_abs)?"
+
 KNOWN = (
     Benchmark(
         "LongMemEval",
-        r"(gpt4_)?[0-9a-f]{7}[0-9a-g](_abs)?",
+        _LONGMEMEVAL_ID,
         questions=500,
         questions_per_case=1,
         judge="gpt-4o-2024-08-06",
@@ -38,3 +40,8 @@ def recognise(labels: Iterable[tuple[str, str]]) -> Benchmark | None:
     pairs = set(labels)
     fits = (known for known in KNOWN if all(any(re.fullmatch(known.mark, x) for x in pair) for pair in pairs))
     return next(fits, None)
+
+
+def official_ids(ids: Collection[str]) -> bool:
+    """LongMemEval's ids are random, so each names one question. Its affixes tell them from a file's own."""
+    return all(re.fullmatch(_LONGMEMEVAL_ID, id) for id in ids) and any("_" in id for id in ids)

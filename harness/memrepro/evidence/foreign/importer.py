@@ -9,6 +9,7 @@ from types import MappingProxyType
 from memrepro.benchmarks.question_index import index_of, locomo_index
 from memrepro.core.dataset import Dataset, Gold, Item
 from memrepro.core.results import Arm, Finding, Note, Result, Row, Setup
+from memrepro.evidence.foreign.answers import text_hash
 from memrepro.evidence.foreign.arms import ForeignArm, read_arms
 from memrepro.evidence.foreign.checks import check_arm
 from memrepro.evidence.foreign.fields import MAPPABLE
@@ -40,6 +41,7 @@ class Imported:
     findings: list[Finding]
     inferred: dict[str, list[str]]  # the fields that each role was read from
     asked: dict[str, Asked]  # by Row.question, where the file or the dataset has both texts
+    texts: dict[str, str]  # by Row.question, the `text_hash` of each question that the dataset lacks
     other_scores: dict[str, float]  # the same verdicts, added up in other common ways
     dataset: Dataset | None  # the one that was given, if the questions are its own
 
@@ -81,6 +83,7 @@ def import_file(
         findings=[*findings, *_private_data(table, dataset), *_left_out(table, arms)],
         inferred=_inferred(arms),
         asked=dict(_asked(arms, items)),
+        texts=dict(_texts(arms, known=info is not None)),
         other_scores=dict(_other_scores(arms)),
         dataset=dataset,
     )
@@ -109,6 +112,12 @@ def _asked(arms: list[ForeignArm], items: Mapping[str, Item]) -> Iterator[tuple[
         question = items[answer.id].question.text if answer.id in items else answer.text("question")
         if question and (gold := gold_of(answer, items)):
             yield answer.id, Asked(question, gold)
+
+
+def _texts(arms: list[ForeignArm], *, known: bool) -> Iterator[tuple[str, str]]:
+    for answer in (answer for arm in arms for answer in arm.answers):
+        if not (known and answer.entry):
+            yield answer.id, text_hash(answer.text("question"))
 
 
 def _other_scores(arms: list[ForeignArm]) -> Iterator[tuple[str, float]]:
