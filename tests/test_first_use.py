@@ -72,7 +72,7 @@ def test_arms_that_leave_the_result_and_answers_that_may_quote_are_named(tmp_pat
 
     run("--arm=none")
     assert "also holds none" in run("--arm=bm25").stderr
-    assert "word for word" in command("export", "run", "--to=export").said
+    assert "word for word" in command("export", "run", "--to=export", "--answers").said
 
     stopped = run("--arm=none", "--judge-model=chatty", expect=1)
     assert json.loads(stopped.stdout)["status"] == "incomplete"

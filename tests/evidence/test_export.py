@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from memrepro.core.errors import InputError, MemreproError
 from memrepro.evidence import layout
 from memrepro.evidence.audit import audit
+from memrepro.evidence.consistency import check_against_plan
 from memrepro.evidence.export import Public, export
 from memrepro.evidence.load import load_result
 from memrepro.evidence.verify import read_export, verify
@@ -130,7 +131,7 @@ def test_any_changed_byte_fails(original, tmp_path_factory, draws):
 @given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="/@~")))
 def test_any_answer_survives(result, tmp_path_factory, answer):
     folder = tmp_path_factory.mktemp("answer")
-    export(with_row(result, answer=answer), folder, public=Public(allow=[answer]))
+    export(with_row(result, answer=answer), folder, answers=True, public=Public(allow=[answer]))
     assert read_export(folder).result.rows[0].answer == answer
 
 
@@ -254,3 +255,24 @@ def test_the_command_reports_in_json_and_by_exit_code(folder):
     (folder / layout.MANIFEST).write_text("{")
     code, body = run()
     assert (code, body["ok"], body["findings"][0]["code"]) == (1, False, "tampered")
+
+
+@pytest.mark.parametrize(("asked", "kept"), [({}, False), ({"answers": True}, True), ({"tape": []}, True)])
+def test_answers_about_own_data_leave_only_when_asked_for(tmp_path, asked, kept):
+    result = make_result(write_dataset(tmp_path / "data.json"))
+    export(result, tmp_path / "export", **asked)
+    assert any(b"a kite" in file.read_bytes() for file in (tmp_path / "export").iterdir()) == kept
+    outcome = audit(tmp_path / "export", tmp_path / "data.json")
+    assert (outcome.findings, [row.f1 for row in outcome.result.rows]) == (
+        [],
+        [row.f1 for row in result.rows],
+    )
+
+
+@pytest.mark.parametrize(("aside", "ok"), [(1, True), (2, False)])
+def test_only_a_few_rows_may_be_set_aside(tmp_path, aside, ok):
+    result = make_result(write_dataset(tmp_path / "data.json"))
+    blank = dict.fromkeys(["answer", "verdict", "score", "judge_reply", "f1", "evidence"])
+    for index in range(aside):
+        result = with_row(result, index, status="failed", failure="filtered", set_aside="filtered", **blank)
+    assert (not check_against_plan(result, result.provenance.plan)) == ok

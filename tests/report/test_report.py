@@ -35,7 +35,7 @@ def write(tmp_path):
     def write(name, *results, data=None):
         folders = [tmp_path / f"{name}-{number}" for number in range(len(results))]
         for result, folder in zip(results, folders, strict=True):
-            export(result, folder, judge_replies=True)
+            export(result, folder, judge_replies=True, answers=True)
         write_report(folders, tmp_path / name, data)
         return (tmp_path / name).read_bytes().decode("utf-8-sig")
 
@@ -129,7 +129,7 @@ def test_results_with_little_in_them_still_render(dataset):
 
 
 def test_a_failed_audit_heads_the_report_and_fails_the_command(dataset, tmp_path):
-    export(make_result(dataset), tmp_path / "export")
+    export(make_result(dataset), tmp_path / "export", answers=True)
     (tmp_path / "export" / "extra").touch()
     done = CliRunner().invoke(app, ["report", str(tmp_path / "export"), "--to", str(tmp_path / "r.md")])
     assert done.exit_code == 1
@@ -138,7 +138,7 @@ def test_a_failed_audit_heads_the_report_and_fails_the_command(dataset, tmp_path
 
 @pytest.mark.parametrize("name", ["report.pdf", "export/report.html", "export/rows.jsonl/report.md"])
 def test_a_bad_target_is_refused_and_changes_nothing(dataset, tmp_path, name):
-    export(make_result(dataset), tmp_path / "export")
+    export(make_result(dataset), tmp_path / "export", answers=True)
     before = sorted(tmp_path.rglob("*"))
     with pytest.raises(InputError):
         write_report([tmp_path / "export"], tmp_path / name)

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from memrepro.core.errors import InputError
 from memrepro.core.models import Call, Origin, Usage
+from memrepro.core.outputs import LEDGER
 from memrepro.run.entries import Judged
-from memrepro.run.ledger import FILE_NAME, open_ledger
+from memrepro.run.ledger import open_ledger
 
 FILINGS = st.tuples(st.sampled_from(["a", "b"]), st.text(max_size=3), st.text())
 
@@ -46,28 +47,28 @@ def test_nothing_can_be_rewritten(tmp_path, statement):
     with open_ledger(tmp_path, write=True) as ledger:
         ledger.add(Judged(attempt="1", reply=None, verdict=None))
     with (
-        closing(sqlite3.connect(tmp_path / FILE_NAME)) as database,
+        closing(sqlite3.connect(tmp_path / LEDGER)) as database,
         pytest.raises(sqlite3.Error, match="append"),
     ):
         database.execute(statement)
 
 
 def test_a_later_version_is_refused(tmp_path):
-    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database:
-        database.execute("PRAGMA user_version = 2")
+    with closing(sqlite3.connect(tmp_path / LEDGER)) as database:
+        database.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="Upgrade"), open_ledger(tmp_path, write=True):
         pass
 
 
 def test_a_file_that_is_no_ledger_is_left_as_it_was(tmp_path):
-    (tmp_path / FILE_NAME).write_text("my notes " * 100)
+    (tmp_path / LEDGER).write_text("my notes " * 100)
     with pytest.raises(InputError, match="cannot use the ledger"), open_ledger(tmp_path, write=True):
         pass
-    assert (tmp_path / FILE_NAME).read_text() == "my notes " * 100
+    assert (tmp_path / LEDGER).read_text() == "my notes " * 100
 
 
 def test_a_ledger_that_was_never_filled_reads_as_empty(tmp_path):
-    (tmp_path / FILE_NAME).touch()
+    (tmp_path / LEDGER).touch()
     with open_ledger(tmp_path) as ledger:
         assert (ledger.latest(Judged), list(ledger.calls())) == ({}, [])
 

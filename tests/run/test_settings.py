@@ -10,9 +10,9 @@ from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
 from memrepro.run.job import make_job
 from memrepro.run.ledger import open_ledger
-from memrepro.run.runner import starting
 from memrepro.run.selection import narrow
 from memrepro.run.settings import read_request
+from memrepro.run.starts import begin
 from support.command import memrepro
 
 SERVER = {"base_url": "http://127.0.0.1:9/v1", "model": "m"}
@@ -21,9 +21,6 @@ SERVER = {"base_url": "http://127.0.0.1:9/v1", "model": "m"}
 @pytest.fixture(autouse=True)
 def offline(monkeypatch):
     monkeypatch.setenv("MEMREPRO_OFFLINE", "1")
-
-
-STAGES = ("ingest", "answer", "judge")
 
 
 def job(*assignments, experiment="locomo_hermes", **flags):
@@ -141,7 +138,7 @@ def test_a_paid_run_keeps_the_protocol_that_its_folder_began_with(tmp_path, mode
     paid = {"profile": "openai", "data": locomo.SAMPLE, "out": tmp_path}
     assert job(**paid).plan.protocol.id == "locomo-openviking-hermes"
     with open_ledger(tmp_path, write=True) as ledger:
-        ledger.add(starting(unpaid, "docker", {}))
+        begin(unpaid, ledger, "docker", {})
     assert job(**paid).plan.protocol.id == "locomo"
 
 
@@ -165,15 +162,6 @@ def test_a_missing_plugin_is_announced_in_a_trial_and_stops_any_other_run():
     assert any("openviking is left out" in notice for notice in job(experiment="locomo_openclaw").notices)
     with pytest.raises(InputError, match="at commit 18897e46"):
         job(experiment="locomo_openclaw", data=locomo.SAMPLE)
-
-
-def test_a_memory_elsewhere_is_not_paid_for_again_under_another_runtime_or_port():
-    def hashes(runtime, port):
-        address = f"connections.http.url=http://127.0.0.1:{port}"
-        plan = job(address, experiment="locomo_baselines", arm=["http"], data=locomo.SAMPLE, **SERVER).plan
-        return stage_hashes(plan, "http", runtime)
-
-    assert hashes("docker", 8123) == hashes("process", 8124)
 
 
 @pytest.mark.parametrize(

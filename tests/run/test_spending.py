@@ -5,7 +5,7 @@ import json
 import pytest
 
 from memrepro.run.result import load_run
-from support.command import arms_of, memrepro, run_arguments
+from support.command import arms_of, baseline, memrepro, run_arguments, started
 from support.models import Models
 from support.provider import mixed_faults
 from support.synthetic import write_synthetic
@@ -100,3 +100,43 @@ def test_a_bad_key_or_spent_quota_stops_at_once_and_resumes(tmp_path, models, fa
     models.fault = lambda body: None
     memrepro(*bm25(models), cwd=tmp_path)
     assert len(models.requests) == 1 + 18 + 18 + 1
+
+
+@pytest.mark.parametrize(
+    "cap",
+    [["--token-budget=150000"], ["--max-usd=1", "--set=profile.judge.price.output=50"]],
+    ids=["tokens", "dear-judge"],
+)
+def test_a_run_stopped_by_its_cap_has_graded_nearly_all_that_it_answered(tmp_path, models, clean, cap):
+    models.delay = 0.002
+    arm = baseline(models, "--arm=bm25", *PRICES, *cap, data=clean[0], cwd=tmp_path, expect=1).arm
+    assert arm["graded"] > 100
+    assert arm["unjudged"] <= 2
+
+
+def test_answers_that_are_paid_for_are_judged_before_more_are_bought(tmp_path, models):
+    baseline(models, "--arm=bm25", "--sample=1", "--until=answer", cwd=tmp_path)
+    models.requests = []
+    baseline(models, "--arm=bm25", cwd=tmp_path)
+    assert [seen.body["model"] for seen in models.requests[:9]] == ["judge"] * 9
+
+
+def test_a_cap_that_the_provider_overbilled_past_is_said(tmp_path, models):
+    models.extra = {"usage": {"prompt_tokens": 90_000, "completion_tokens": 1}}
+    done = baseline(models, "--arm=none", "--token-budget=20000", "--concurrency=1", cwd=tmp_path, expect=1)
+    assert "--token-budget 20000 was passed, at 90,001 tokens" in done.notes["cap-passed"]
+    assert "billed-above-reservation" in done.notes
+
+
+@pytest.mark.parametrize("signal", ["terminate", "kill"])
+def test_after_a_signal_the_cost_is_a_range_that_holds_the_true_one(tmp_path, models, signal):
+    models.delay = 0.05
+    with started(*bm25(models, *PRICES, "--concurrency=1"), cwd=tmp_path) as process:
+        models.fault = lambda body: getattr(process, signal)() if len(models.requests) == 5 else None
+        process.wait(120)
+    models.fault, models.delay = lambda body: None, 0
+    usage = baseline(models, "--arm=bm25", *PRICES, cwd=tmp_path).arm["usage"]
+    billed = (models.input_tokens + models.output_tokens) * 2e-6
+    assert usage["unknown_calls"] == 1
+    assert usage["known_usd"] - 1e-9 <= billed < usage["most_usd"] < billed + 0.02
+    assert f"to ${usage['most_usd']:.2f}" in " ".join(memrepro("audit", "run", cwd=tmp_path).stdout.split())

@@ -1,4 +1,4 @@
-"""A ledger written by the first release. Never regenerate it: every later release must open and resume it."""
+"""A ledger written by the first release. Never regenerate it: every later release must open it."""
 
 import tempfile
 from pathlib import Path
@@ -11,19 +11,32 @@ from hypothesis import strategies as st
 from memrepro.core.errors import InputError
 from memrepro.run.repair import repair
 from memrepro.run.result import load_run, load_tape
-from support.command import arms_of, memrepro, run_arguments
+from support.command import arms_of, entries, memrepro, run_arguments
 from support.stored import restore
 
 STORED = Path(__file__).with_name("stored-v1") / "ledger.sql"
 
 
-def test_it_opens_whole_and_resumes_without_a_call(tmp_path, models):
+def resume(models, *more):
+    return run_arguments("locomo_baselines", models, "--arm=bm25", "--count=2", *more)
+
+
+def test_it_opens_whole_and_exports(tmp_path):
     restore(STORED, tmp_path / "run")
     assert [row.status for row in load_run(tmp_path / "run").rows] == ["graded"] * 4
     assert len(load_tape(tmp_path / "run")) == 1 + 4 + 4
+    memrepro("export", "run", "--to=export", "--tape", cwd=tmp_path)
+    assert arms_of(memrepro("audit", "export", "--json", cwd=tmp_path))["bm25"]["graded"] == 4
+    assert arms_of(memrepro("replay", "export", "--json", cwd=tmp_path))["bm25"]["graded"] == 4
 
-    done = memrepro(*run_arguments("locomo_baselines", models, "--arm=bm25", "--count=2"), cwd=tmp_path)
-    assert (arms_of(done)["bm25"]["graded"], models.requests) == (4, [])
+
+def test_resuming_it_stops_before_any_spending_and_starting_over_keeps_its_answers(tmp_path, models):
+    before = restore(STORED, tmp_path / "run").read_bytes()
+    assert "--fresh" in memrepro(*resume(models), cwd=tmp_path, expect=2).stderr
+    assert (models.requests, (tmp_path / "run" / "ledger.sqlite").read_bytes()) == ([], before)
+
+    assert arms_of(memrepro(*resume(models, "--fresh"), cwd=tmp_path))["bm25"]["graded"] == 4
+    assert len(entries(tmp_path / "run", "answered")) == 4 + 4
 
 
 @settings(max_examples=150)
@@ -51,7 +64,8 @@ def test_a_sound_one_is_not_repaired(tmp_path):
 
 @pytest.mark.parametrize("damage", ["a-record", "a-page", "cut-short"])
 def test_a_repair_keeps_the_rest_and_the_run_then_finishes(tmp_path, models, damage):
-    ledger = restore(STORED, run := tmp_path / "run")
+    memrepro(*resume(models), cwd=tmp_path)
+    ledger, models.requests = (run := tmp_path / "run") / "ledger.sqlite", []
     whole, records = ledger.read_bytes(), repair(run).kept
     page = whole.rindex(b'"verdict"') // 4096 * 4096
     ledger.write_bytes(
@@ -62,6 +76,6 @@ def test_a_repair_keeps_the_rest_and_the_run_then_finishes(tmp_path, models, dam
         }[damage]
     )
     assert records / 2 < repair(run).kept < records
-    done = memrepro(*run_arguments("locomo_baselines", models, "--arm=bm25", "--count=2"), cwd=tmp_path)
+    done = memrepro(*resume(models), cwd=tmp_path)
     assert arms_of(done)["bm25"]["graded"] == 4
     assert len(models.requests) <= {"a-record": 1}.get(damage, 8)

@@ -4,9 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from memrepro.benchmarks import locomo
-from memrepro.run.result import load_run
-from support.command import arms_of, memrepro, run_arguments
+from memrepro.run.ledger import open_ledger
+from memrepro.run.result import load_tape
+from support.command import memrepro, run_arguments
 from support.judges import served_by
 from support.marked import write_marked
 from support.stored import restore
@@ -50,32 +53,34 @@ def key_paths(value, path=""):
     return {path}
 
 
-def test_a_shard_answers_from_its_snapshots_and_merges(tmp_path, models):
+def test_a_shard_opens_and_merges_but_is_not_resumed(tmp_path, models):
     shutil.copytree(HERE / "shard" / "snapshots", tmp_path / "run" / "snapshots")
     restore(HERE / "shard" / "ledger.sql", tmp_path / "run")
-    arms = arms_of(memrepro(*shard_arguments(models, tmp_path), cwd=tmp_path))
-    assert [arm["metrics"]["recall"] for arm in arms.values()] == [1, 1]
-    assert not any("Enjoy the" in str(body) for body in models.bodies("embedder"))
+    assert "--fresh" in memrepro(*shard_arguments(models, tmp_path), cwd=tmp_path, expect=2).stderr
+    assert not models.requests
 
     memrepro("merge", "run", "--to", "whole", cwd=tmp_path, expect=1)  # the other shard is missing
-    assert sum(row.status == "graded" for row in load_run(tmp_path / "whole").rows) == 6
+    assert load_tape(tmp_path / "whole") == load_tape(tmp_path / "run") != []
+    assert len(list(tmp_path.glob("whole/snapshots/*"))) == 2
 
 
-def test_a_judges_ledger_is_not_paid_for_again(tmp_path, models):
-    restore(HERE / "judge.sql", tmp_path / "judged")
-    done = memrepro(
-        "rejudge", HERE / "rejudged.json", "--out=judged", *served_by(models, "judge"), "--json", cwd=tmp_path
-    )
-    assert ([arm["graded"] for arm in arms_of(done).values()], models.requests) == ([4], [])
-
-
-def test_a_generators_ledger_is_not_paid_for_again_and_its_file_loads(tmp_path, models):
+@pytest.mark.parametrize("dump", ["judge.sql", "generation.sql"])
+def test_a_judges_or_generators_ledger_opens_and_is_not_paid_for_again(tmp_path, models, dump):
     write_personas(tmp_path)
-    restore(HERE / "generation.sql", tmp_path / "drafts")
-    memrepro("generate", "--base-url", models.url, *GENERATE, "--out=drafts", cwd=tmp_path)
-    assert not models.requests
-    stored, again = (locomo.load(file).cases for file in (HERE / "generated.json", tmp_path / "new.json"))
-    assert stored == again
+    before = restore(HERE / dump, tmp_path / "kept").read_bytes()
+    command = {
+        "judge.sql": ["rejudge", HERE / "rejudged.json", *served_by(models, "judge")],
+        "generation.sql": ["generate", "--base-url", models.url, *GENERATE],
+    }[dump]
+    assert "another --out" in memrepro(*command, "--out=kept", cwd=tmp_path, expect=2).stderr
+    assert (models.requests, (tmp_path / "kept" / "ledger.sqlite").read_bytes()) == ([], before)
+    with open_ledger(tmp_path / "kept") as ledger:
+        assert {call.status for call in ledger.calls(replies=True) if call.reply} == {"ok"}
+
+
+def test_generated_conversations_load():
+    [case] = locomo.load(HERE / "generated.json").cases
+    assert (len(case.history.sessions), bool(case.items)) == (3, True)
 
 
 def test_json_output_keeps_every_key(tmp_path, models):

@@ -74,6 +74,17 @@ def run_arguments(experiment, provider, *more, data=SAMPLE, out="run"):
     return ["run", experiment, "--data", data, "--out", out, *server, *quick_retries, "--json", *more]
 
 
+def baseline(provider, *flags, cwd, env=None, expect=0, **options):
+    """Run `locomo_baselines`, and return the command with its first arm's JSON as `arm`."""
+    done = memrepro(
+        *run_arguments("locomo_baselines", provider, *flags, **options), cwd=cwd, env=env, expect=expect
+    )
+    done.json = json.loads(done.stdout or "{}")
+    done.arm = done.json.get("arms", [{}])[0]
+    done.notes = {note["code"]: note["message"] for note in done.arm.get("notes", ())}
+    return done
+
+
 def arms_of(done):
     return {arm["name"]: arm for arm in json.loads(done.stdout)["arms"]}
 

@@ -1,11 +1,13 @@
 """The hosted adapters against their vendors' SDKs. None has met its live service."""
 
 import json
+from dataclasses import replace
+from datetime import datetime
 
 import pytest
 
 from memrepro.core.dataset import History, Question
-from memrepro.run.canary import HISTORY
+from memrepro.run.conformance import BOAT
 from memrepro.systems.memories.mem0_platform import Mem0Platform
 from memrepro.systems.memories.supermemory import Supermemory
 from memrepro.systems.memories.zep import Zep
@@ -15,7 +17,7 @@ from support.command import memrepro, run_arguments
 
 pytestmark = pytest.mark.services
 KEY = "test-key-1234567890"
-[SESSION] = HISTORY.sessions
+SESSION = replace(BOAT.told(1), time=datetime(2023, 3, 4, 10))
 QUESTION = Question("What is the boat's name?", SESSION.time)
 SERVICES = {"mem0-platform": hosted.Mem0, "zep": hosted.Zep, "supermemory": hosted.Supermemory}
 
@@ -24,7 +26,7 @@ async def requests_of(adapter, service):
     connection = Connection(url=service.url, key_variable="HOSTED_KEY")
     memory = adapter(Namespace(memory=adapter.name, connection=connection, name="space"))
     await memory.open(new=True)
-    await memory.ingest(History(HISTORY.speakers, (SESSION,)))
+    await memory.ingest(History(("Ines", "Tomas"), (SESSION,)))
     hits = await memory.search(QUESTION, 3)
     await memory.delete()
     await memory.client.aclose()

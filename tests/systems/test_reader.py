@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memrepro.benchmarks import locomo
-from memrepro.benchmarks.posing import pose
+from memrepro.benchmarks.posing import answer_in, pose
 from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
 from memrepro.core.dataset import History, Hit, Question, Session, Turn
 from memrepro.core.errors import InputError, ServiceError
@@ -21,7 +21,6 @@ from memrepro.systems.context import fit
 from memrepro.systems.layouts import Page
 from memrepro.systems.memories.new_observations import read_observations
 from memrepro.systems.passages import Passages
-from memrepro.systems.rankers import BATCH_CHARS, EMBEDDED_CHARS, Dense
 from memrepro.systems.tokens import count_tokens
 
 MAY, JUNE = datetime(2023, 5, 8, 13, 56), datetime(2023, 6, 9, 0, 5)
@@ -129,9 +128,9 @@ def test_each_speaker_has_a_list(turns):
 
 
 def test_only_what_follows_the_last_marker_is_the_answer():
-    reading = {"strip": load_protocol("locomo-mem0-benchmarks").reading.strip}
-    assert ask([], reading=reading, reply="ANSWER: no\nANSWER: Bo's").answer.text == "Bo's"
-    assert ask([], reading=reading, reply="Bo's").answer.text == "Bo's"
+    protocol = load_protocol("locomo-mem0-benchmarks")
+    assert answer_in("ANSWER: no\nANSWER: Bo's", QUESTION, protocol) == "Bo's"
+    assert answer_in("Bo's", QUESTION, protocol) == "Bo's"
 
 
 def test_an_adversarial_question_offers_two_choices_and_searches_without_them():
@@ -144,7 +143,8 @@ def test_an_adversarial_question_offers_two_choices_and_searches_without_them():
     assert question.text.endswith(f"(a) {first} (b) {second}")
     for reply, answer in {"A": first, "(a)": first, "b": second, "Yes": second, "No idea": "No idea"}.items():
         seen = ask([], question, reply=reply, protocol=protocol)
-        assert (seen.query, seen.answer.text, seen.request["max_tokens"]) == (item.question.text, answer, 32)
+        assert (seen.query, seen.answer.text, seen.request["max_tokens"]) == (item.question.text, reply, 32)
+        assert answer_in(reply, question, protocol) == answer
     default = load_protocol("locomo")
     assert pose(item, default, resolve_prompts(default)).details.keys() == set(locomo.QUESTION_DETAILS)
 
@@ -158,15 +158,3 @@ def test_observations_are_read_from_a_models_lines_and_prose_is_a_failure():
     assert read_observations("None.", SESSIONS[1]) == []
     with pytest.raises(ServiceError):
         read_observations("I cannot help with that.", SESSIONS[1])
-
-
-def test_long_texts_are_embedded_within_a_providers_limits():
-    batches = []
-
-    async def embed(texts):
-        batches.append(texts)
-        return [[1.0]] * len(texts)
-
-    asyncio.run(Dense(SimpleNamespace(embed=embed)).index(["x" * 50_000] * 70))
-    assert [len(text) for batch in batches for text in batch] == [EMBEDDED_CHARS] * 70
-    assert max(sum(map(len, batch)) for batch in batches) <= BATCH_CHARS

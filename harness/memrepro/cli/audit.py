@@ -45,11 +45,11 @@ def audit(
 def _as_json(outcome: "Audit") -> dict[str, Any]:
     from memrepro.report.requirements import requirements_json
     from memrepro.scoring.errata import without_errata
-    from memrepro.scoring.summary import summaries_json
+    from memrepro.scoring.wording import arms_json
 
     body: dict[str, Any] = {
         "ok": outcome.ok,
-        "arms": summaries_json(outcome.result) if outcome.result else [],
+        "arms": arms_json(outcome.result) if outcome.result else [],
         "findings": [finding.model_dump(mode="json") for finding in outcome.findings],
     }
     if outcome.result:
@@ -59,7 +59,7 @@ def _as_json(outcome: "Audit") -> dict[str, Any]:
     if outcome.result and (errata := outcome.errata):
         body["without_errata"] = {
             "credit": errata.credit,
-            "arms": summaries_json(without_errata(outcome.result, errata)),
+            "arms": arms_json(without_errata(outcome.result, errata)),
         }
     if outcome.calibration:
         body["calibration"] = outcome.calibration.model_dump(mode="json")

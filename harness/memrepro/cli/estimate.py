@@ -44,18 +44,14 @@ def estimate(
     """Project the tokens, dollars and hours of the run with these flags, from a slice of it."""
     flags = dict(locals())
     from memrepro.cli.launch import launch
-    from memrepro.core.outputs import require_folder
     from memrepro.run.estimate import Projector, slice_job
     from memrepro.run.job import make_job
     from memrepro.run.result import ingest_seconds, load_run, load_tape
     from memrepro.run.settings import read_request
+    from memrepro.systems.catalog import needs_of
 
     request = read_request(experiment, flags, assignments or ())
-    if request.settings.out:  # before `make_job` downloads the dataset and reads the ledger
-        require_folder(request.settings.out, "run")
     target = make_job(request)
-    for folder in (target.folder, target.folder / ("pilot" if pilot else "rehearsal")):
-        require_folder(folder, "run")
     job = slice_job(request, target, pilot)
     if stopped := launch(job, request.settings.runtime, yes=yes):
         raise stopped
@@ -66,7 +62,7 @@ def estimate(
         target, job.cases[0], measured, load_tape(job.folder), ingest_seconds(job.folder), rehearsed=not pilot
     )
     arms, assumptions = list(projector.arms()), list(projector.assumptions())
-    if pilot:
+    if pilot and not any(needs_of(spec).external for spec in target.plan.arms.values()):
         assumptions.append(f"Give the run --out {job.folder} to reuse what the pilot paid for.")
     if warning := _short_cap(target, arms):
         err.print(warning, style="yellow")
@@ -114,7 +110,8 @@ def _print(job: "Job", arms: list["Projection"], published: dict[str, int], assu
         return [*(f"{number:,}" for number in counts), dollars(usage.usd)]
 
     say(
-        f"{job.plan.experiment} on {job.plan.models['answer'].model}: {arms[0].questions:,} questions an arm",
+        f"{job.plan.experiment} on {job.profile.endpoints['answer'].spec.model}: "
+        f"{arms[0].questions:,} questions an arm",
         "bold",
     )
     rows = [[arm.name, *cells(arm.usage), f"{arm.hours:.2f}"] for arm in arms]

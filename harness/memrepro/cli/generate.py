@@ -67,6 +67,8 @@ def generate(
     _confirm(commission, yes=yes)
     delivery = interruptible(commission.carry_out(err.print))
     err.print(f"{spending(delivery.usage)} so far in {out}")
+    for note in delivery.notes:
+        err.print(note.message, style="yellow")
     if delivery.problems:
         raise delivery.problems[0]
     replace_file(to, json.dumps(delivery.conversations, indent=1, ensure_ascii=False) + "\n")

@@ -43,6 +43,8 @@ def hear(panel: Panel, tasks: Sequence[Task], *, yes: bool) -> tuple[list[Ruling
     heard = panel.rulings()
     for rulings in heard:
         say(f"{judge_name(rulings.judge)}: {spending(rulings.usage)} so far in {panel.folder}", console=err)
+        for note in rulings.notes:
+            say(f"{judge_name(rulings.judge)}: {note.message}", "yellow", err)
     return heard, stopped
 
 

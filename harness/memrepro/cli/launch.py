@@ -10,7 +10,7 @@ from memrepro.benchmarks.protocols import require_prompts
 from memrepro.cli.claims import print_best_reachable
 from memrepro.cli.progress import Bars, provide
 from memrepro.cli.signals import interruptible
-from memrepro.cli.terminal import err, printable
+from memrepro.cli.terminal import err
 from memrepro.core.errors import InputError, RunStopped
 from memrepro.core.models import Role
 from memrepro.gateway.budget import Caps
@@ -19,7 +19,6 @@ from memrepro.gateway.tape import Tape
 from memrepro.run.downloads import Missing, find_missing
 from memrepro.run.job import Job
 from memrepro.run.runner import execute
-from memrepro.run.settings import Request
 from memrepro.run.starts import forecast, runtime_to_resume
 from memrepro.runtime.choice import choose_runtime
 
@@ -36,7 +35,7 @@ def launch(job: Job, runtime_name: str, *, yes: bool, tape: Tape | None = None) 
         f", since {runtime.docker_problem}" if runtime.docker_problem else ""
     )
     describe(job, how, _downloads(missing), spends=job.profile.paid and tape is None)
-    _warn_of_changes(job, runtime.name)
+    _forecast(job, runtime.name)
     if tape is None:
         _foresee(job)
         confirm_spending(job.profile, job.plan.models, yes=yes, billed=job.billed)
@@ -51,7 +50,7 @@ def launch_on_cluster(job: Job, address: str, runtime_name: str, *, yes: bool) -
 
     runtime_name = _settled(job, runtime_name)
     describe(job, f"{runtime_name}, on the cluster's workers", "", spends=job.profile.paid)
-    _warn_of_changes(job, runtime_name)
+    _forecast(job, runtime_name)
     _foresee(job)
     confirm_spending(job.profile, (), yes=yes, billed=job.billed)  # the keys are the workers'
     require_prompts(job.plan.protocol)
@@ -66,9 +65,9 @@ def _settled(job: Job, runtime: str) -> str:
     return (runtime_to_resume(job) or "auto") if job.services() else "process"
 
 
-def _warn_of_changes(job: Job, runtime: str) -> None:
+def _forecast(job: Job, runtime: str) -> None:
     for line in forecast(job, runtime):
-        err.print(printable(line))
+        err.print(line)
 
 
 def _foresee(job: Job) -> None:
@@ -76,14 +75,6 @@ def _foresee(job: Job) -> None:
         print_best_reachable(job.plan)
     if job.profile.paid:
         err.print("`memrepro estimate`, with the same flags, projects the price without spending.")
-
-
-def warn_of_ignored(request: Request) -> None:
-    for variable in request.ignored_variables:
-        err.print(
-            printable(f"warning: {variable} names no setting of this experiment, and is ignored."),
-            style="yellow",
-        )
 
 
 def describe(job: Job, runtime: str, downloads: str, *, spends: bool) -> None:
@@ -102,12 +93,12 @@ def describe(job: Job, runtime: str, downloads: str, *, spends: bool) -> None:
         "Cap": " and ".join(caps) or ("none: add --max-usd or --token-budget" if spends else ""),
     }
     err.print(f"{plan.experiment}{': a short keyless trial' if job.trial else ''}", style="bold")
-    err.print(printable("\n".join(f"  {name:<9}{fact}" for name, fact in facts.items() if fact)))
+    err.print("\n".join(f"  {name:<9}{fact}" for name, fact in facts.items() if fact))
     if job.trial and plan.dataset.sample:
         title = find_benchmark(plan.dataset.benchmark).title
         err.print(f"{title} could not be downloaded, so this trial uses the bundled sample.", style="yellow")
     for notice in job.notices:
-        err.print(printable(notice), style="yellow")
+        err.print(notice, style="yellow")
     if job.trial:
         err.print(f"The real thing: memrepro run {plan.experiment} --profile openai --max-usd 50")
 

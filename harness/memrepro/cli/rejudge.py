@@ -37,7 +37,7 @@ def rejudge(
     from memrepro.evidence.rejudge import Rehearing
     from memrepro.evidence.rejudged import FILE_NAME, REJUDGED, write_rejudged
     from memrepro.report.judges import rejudging
-    from memrepro.scoring.summary import summaries_json
+    from memrepro.scoring.wording import arms_json
 
     require_folder(out, "judge", [path])
     require_file(out / FILE_NAME, REJUDGED, [path], "--out")
@@ -47,7 +47,7 @@ def rejudge(
     record = rehearing.record(rulings)
     write_rejudged(record, panel.folder)
     if as_json:
-        arms = summaries_json(record.result)
+        arms = arms_json(record.result)
         facts = {"out": str(panel.folder), "status": record.result.status, "arms": arms}
         print_json(facts | record.summary() | record.model_dump(mode="json", include={"findings"}))
     else:

@@ -36,7 +36,7 @@ def replay(
     plan = recorded.result.provenance.plan
     with tempfile.TemporaryDirectory(prefix="memrepro-replay-") as folder:
         plugins = {name: Path(path) for name, _, path in (pair.partition("=") for pair in plugin or ())}
-        job = replay_job(plan, data, Path(folder), plugins)
+        job = replay_job(recorded.result.provenance, data, Path(folder), plugins)
         for change in differences(plan.model_dump(mode="json"), job.plan.model_dump(mode="json")):
             say(f"Not as recorded: {change}", "yellow", err)
         stopped = launch(job, runtime or "auto", yes=True, tape=Tape(recorded.tape))

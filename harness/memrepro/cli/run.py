@@ -50,19 +50,15 @@ def run(
     flags = dict(locals())
     from memrepro.cli.launch import launch, launch_on_cluster
     from memrepro.cli.outcome import print_run
-    from memrepro.core.outputs import require_folder
     from memrepro.run.job import make_job
     from memrepro.run.result import has_reached, load_run
     from memrepro.run.settings import read_request
     from memrepro.run.shards import shard_of
 
     request = read_request(experiment, flags, assignments or ())
-    if request.settings.out:  # before `make_job` downloads the dataset and reads the ledger
-        require_folder(request.settings.out, "run")
     job, settings = make_job(request), request.settings
     if settings.shard:
         job = shard_of(job, settings.shard, own_folder=bool(settings.out))
-    require_folder(job.folder, "run")
     if settings.cluster:
         stopped = launch_on_cluster(job, settings.cluster, settings.runtime, yes=yes)
     else:
@@ -83,6 +79,10 @@ def run(
         err.print(
             f"The run in {folder} is {result.status}. The same command retries what failed.", style="red"
         )
+        if any(row.failure in ("filtered", "refused") for row in result.rows):
+            err.print(
+                "A few questions that fail like this a second time are set aside, and the run completes."
+            )
         if job.judging and any(row.status == "unjudged" and row.judge_reply for row in result.rows):
             err.print("If the judge again gives no clear verdict, name another with --judge-model.")
         raise typer.Exit(1)

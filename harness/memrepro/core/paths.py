@@ -5,9 +5,6 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from memrepro.core.outputs import require_vacant as require_vacant
-from memrepro.core.outputs import unwritable as unwritable
-
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the bundle inside the package; a checkout has it at the top.
 BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]

@@ -131,6 +131,11 @@ class Provenance(Record):
     starts: list[Start] = optional([])  # the last one, after every other that contributed
 
     @property
+    def version(self) -> int:
+        """Of the ledger behind it, which decides how its answers were scored, whenever it is exported."""
+        return 2 if self.starts else 1
+
+    @property
     def reused(self) -> dict[str, int]:
         """The work that the last start took from others."""
         kinds = self.starts[-1].work if self.starts else {}

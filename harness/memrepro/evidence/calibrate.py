@@ -12,7 +12,7 @@ from memrepro.core.digests import digest
 from memrepro.core.errors import InputError
 from memrepro.core.outputs import FileKind, begins
 from memrepro.core.protocol import Protocol
-from memrepro.evidence.calibration import FORMAT, Calibration, JudgeResult, SetResult
+from memrepro.evidence.calibration import FORMAT, VERSION, Calibration, JudgeResult, SetResult
 from memrepro.evidence.labelled import AnswerSet, decoy_sets, labelled_sets
 from memrepro.run.panel import Rulings, Task
 from memrepro.scoring.agreement import measure, tally
@@ -45,7 +45,7 @@ class Exam:
     def mark(self, panel: Sequence[Rulings]) -> Calibration:
         return Calibration(
             format="memrepro-calibration",
-            version=1,
+            version=VERSION,
             memrepro=__version__,
             protocol=self.protocol.id,
             prompt_sha256=prompt_digest(self.protocol),

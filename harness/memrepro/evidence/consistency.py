@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from memrepro.core.dataset import Dataset, Item
 from memrepro.core.plan import Plan
 from memrepro.core.results import Finding, Result, Row, most_set_aside
-from memrepro.scoring.graders import grader_name, label_graders, reread
+from memrepro.scoring.graders import label_graders, reread, with_grader_named
 from memrepro.scoring.metrics import Metrics, Outcome
 from memrepro.scoring.wording import metric_title, some
 
@@ -35,7 +35,8 @@ def check_against_plan(result: Result, plan: Plan, *, answers: bool = True) -> l
     planned = {(arm, case, id) for arm in plan.arms for case, ids in plan.questions.items() for id in ids}
     seen = Counter((row.arm, row.case, row.question) for row in result.rows)
     doubled = [key for key, times in seen.items() if times > 1]
-    graders = [name for name in label_graders() if name == grader_name(plan.protocol)]
+    grader = with_grader_named(plan.protocol, _version(result)).grading.method
+    graders = [name for name in label_graders() if name == grader]
     answers &= plan.protocol.answered
     faults = ((fault, row_name(row)) for row in result.rows for fault in _faults(row, plan, graders, answers))
 
@@ -50,6 +51,10 @@ def check_against_plan(result: Result, plan: Plan, *, answers: bool = True) -> l
         *grouped("tampered", faults),
         *grouped("ungraded-rows", unfinished(result, judged="judge" in plan.models)),
     ]
+
+
+def _version(result: Result) -> int:
+    return result.provenance.version if result.provenance else 2
 
 
 def _unlike_plan(result: Result, plan: Plan) -> list[str]:
@@ -113,10 +118,7 @@ def unfinished(result: Result, *, judged: bool) -> Iterator[tuple[str, str]]:
 
 def check_against_dataset(result: Result, plan: Plan, dataset: Dataset) -> list[Finding]:
     items = {(case.id, item.id): item for case in dataset.cases for item in case.items}
-    # Only a ledger of version 1 names no start. Its scores stay those of its day, whenever it is exported.
-    metrics = Metrics(
-        plan.protocol.metrics, version=2 if result.provenance and result.provenance.starts else 1
-    )
+    metrics = Metrics(plan.protocol.metrics, version=_version(result))
     faults = (
         (fault, row_name(row))
         for row in result.rows

@@ -8,6 +8,7 @@ from memrepro.benchmarks.protocols import load_protocol
 from memrepro.core.manifests import bundled
 from memrepro.core.plan import Plan
 from memrepro.evidence.claims import Claim, Published
+from memrepro.scoring.graders import with_grader_named
 from memrepro.scoring.intervals import MIN_CASES
 from memrepro.scoring.summary import METRICS
 from memrepro.scoring.wording import count
@@ -59,8 +60,7 @@ def _is_edited(plan: Plan) -> bool:
     """A protocol file that extends a built-in one inherits its id, whatever else it changes."""
     if plan.protocol.id not in bundled("protocol"):
         return False
-    original = load_protocol(plan.protocol.id)
-    return plan.protocol.sha256 != original.sha256
+    return with_grader_named(plan.protocol, version=1).sha256 != load_protocol(plan.protocol.id).sha256
 
 
 def _other_models(plan: Plan, claim: Claim, score: Published) -> Iterator[str]:

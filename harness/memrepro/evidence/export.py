@@ -12,7 +12,7 @@ from typing import Any
 from memrepro.core.dataset import Dataset
 from memrepro.core.errors import InputError, MemreproError
 from memrepro.core.models import TapeEntry
-from memrepro.core.paths import require_vacant, unwritable
+from memrepro.core.outputs import require_vacant, unwritable
 from memrepro.core.results import Provenance, Result
 from memrepro.evidence import layout, privacy
 from memrepro.evidence.calibration import read_calibration

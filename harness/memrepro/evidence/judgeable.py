@@ -17,6 +17,7 @@ class Judgeable:
     result: Result
     asked: dict[str, Asked]  # by Row.question
     findings: list[Finding]  # on another project's file
+    texts: dict[str, str]  # as in `Imported`
 
     def task(self, row: Row) -> Task | None:
         asked = self.asked.get(row.question)
@@ -32,7 +33,7 @@ class Judgeable:
 def open_judgeable(path: Path, data: Path | None, mapping: Mapping[str, str]) -> Judgeable:
     if is_foreign(path):
         imported = load_foreign(path, data, mapping)
-        source = Judgeable(imported.result, imported.asked, imported.findings)
+        source = Judgeable(imported.result, imported.asked, imported.findings, imported.texts)
         remedy = (
             "Give the dataset with --data, or name the fields with --map question=FIELD --map gold=FIELD."
         )
@@ -40,12 +41,14 @@ def open_judgeable(path: Path, data: Path | None, mapping: Mapping[str, str]) ->
         result = load_result(path)
         dataset = find_dataset(result, path, data)
         items = [item for case in dataset.cases for item in case.items] if dataset else []
-        asked = {item.id: Asked(item.question.text, item.gold) for item in items}
-        earlier = rejudged_file(path)
-        source = Judgeable(result, asked, read_rejudged(earlier).findings if earlier else [])
+        earlier = read_rejudged(file) if (file := rejudged_file(path)) else None
+        findings, texts = (earlier.findings, earlier.texts) if earlier else ([], {})
+        asked = {item.id: Asked(item.question.text, item.gold) for item in items if item.id not in texts}
+        source = Judgeable(result, asked, findings, texts)
         remedy = "Give the dataset with --data."
     if all(row.answer is None for row in source.result.rows):
-        remedy = "If it has some, say where with --map prediction=FIELD."
+        theirs = "If it has some, say where with --map prediction=FIELD."
+        remedy = theirs if is_foreign(path) else "An export on your own data holds them only with --answers."
         raise InputError("holds no answers to judge", file=path, remedy=remedy)
     if not any(map(source.task, source.result.rows)):
         raise InputError("the questions or their gold answers are not at hand", file=path, remedy=remedy)

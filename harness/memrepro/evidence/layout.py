@@ -15,7 +15,6 @@ from memrepro.core.paths import MANIFESTS
 from memrepro.core.record import Record, Sha256
 from memrepro.core.results import Arm, Provenance, Row, Setup
 from memrepro.evidence.calibration import Calibration
-from memrepro.evidence.stored import states_format
 from memrepro.scoring.summary import ArmSummary
 
 MANIFEST = "manifest.json"
@@ -55,12 +54,6 @@ SCHEMAS: dict[str, type[Record]] = {
     "tape-entry": TapeEntry,
     "calibration": Calibration,
 }
-
-
-def is_export(folder: Path) -> bool:
-    """True of a damaged export too, so that it is audited as one."""
-    listed = (folder / CHECKSUMS).is_file() and (folder / ROWS).is_file()
-    return listed or states_format(folder / MANIFEST, FORMAT)
 
 
 def compute_seal(files: Files) -> str:

@@ -9,9 +9,10 @@ from memrepro.benchmarks.catalog import Source
 from memrepro.core.dataset import Dataset
 from memrepro.core.download import cached
 from memrepro.core.errors import InputError
-from memrepro.core.results import Finding, Result
+from memrepro.core.outputs import is_export
+from memrepro.core.results import Result
 from memrepro.evidence.foreign import Imported, import_file
-from memrepro.evidence.layout import CHECKSUMS, MANIFEST, ROWS, is_export
+from memrepro.evidence.layout import CHECKSUMS, MANIFEST, ROWS
 from memrepro.evidence.rejudged import read_rejudged, rejudged_file
 from memrepro.evidence.verify import read_export
 
@@ -29,16 +30,6 @@ def load_result(
     from memrepro.run.result import load_run
 
     return load_run(path)
-
-
-def load_with_findings(
-    path: Path, data: Path | None, mapping: Mapping[str, str]
-) -> tuple[Result, list[Finding]]:
-    """Our own results are refused if they are unsound. Another project's comes with what is wrong with it."""
-    if not is_foreign(path):
-        return load_result(path), []
-    imported = load_foreign(path, data, mapping)
-    return imported.result, [finding for finding in imported.findings if finding.severity != "info"]
 
 
 def is_foreign(path: Path) -> bool:

@@ -1,18 +1,18 @@
 """Replacing a result's verdicts with one judge's, so that results from anywhere can be compared."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from memrepro import __version__
 from memrepro.core.errors import InputError
 from memrepro.core.protocol import Protocol
-from memrepro.core.results import Finding, Result, Row, Status
+from memrepro.core.results import Arm, Finding, Note, Result, Row, Status
 from memrepro.evidence.judgeable import Judgeable
 from memrepro.evidence.rejudged import VERSION, Rejudged
 from memrepro.run.panel import Rulings, Task
 from memrepro.scoring.agreement import Tally, tally, verdict_of
-from memrepro.scoring.graders import grader_name, label_graders
+from memrepro.scoring.graders import label_graders
 from memrepro.scoring.summary import group
 from memrepro.scoring.wording import count
 
@@ -45,7 +45,7 @@ class Rehearing:
         return [task for row in self.rows if (task := self.source.task(row))]
 
     def record(self, rulings: Rulings) -> Rejudged:
-        before, grader = self.source.result, grader_name(self.protocol)
+        before, grader = self.source.result, self.protocol.grading.method
         rows = [self._regraded(row, rulings) for row in self.rows]
         identity = {
             "protocol": self.protocol.id,
@@ -67,7 +67,7 @@ class Rehearing:
                 name=before.name if before.rejudged_by else f"{before.name} (re-judged)",
                 status=_status(before, rows),
                 setup=before.setup.model_copy(update=identity),
-                arms=before.arms,
+                arms=[_with_notes(arm, rulings.notes) for arm in before.arms],
                 rows=rows,
                 rejudged_by=rulings.judge,
             ),
@@ -83,6 +83,7 @@ class Rehearing:
             "verdict": judged.verdict if judged else None,
             "score": score,
             "judge_scores": judged.scores if judged else {},
+            "set_aside": row.set_aside if row.status == "failed" else None,
             "judge_reply": judged.reply if judged else None,
         }
         return row.model_copy(update=changes)
@@ -106,7 +107,11 @@ class Rehearing:
             yield Finding(code="note", severity="info", message=message)
 
 
+def _with_notes(arm: Arm, notes: Sequence[Note]) -> Arm:
+    return arm.model_copy(update={"notes": list(dict.fromkeys([*arm.notes, *notes]))})
+
+
 def _status(before: Result, rows: list[Row]) -> Status:
     if before.status == "invalid":
         return "invalid"
-    return "complete" if all(row.status == "graded" for row in rows) else "incomplete"
+    return "complete" if all(row.status == "graded" or row.set_aside for row in rows) else "incomplete"

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from memrepro.core.digests import digest
 from memrepro.core.errors import MemreproError
@@ -19,13 +19,13 @@ from memrepro.scoring.graders import label_graders
 
 FILE_NAME = "rejudged.json"
 FORMAT = "memrepro-rejudged"
-VERSION = 1
+VERSION: Final = 2
 REJUDGED = FileKind("a re-judged result", lambda file: states_format(file, FORMAT, anywhere=True))
 
 
 class Rejudged(Record):
     format: Literal["memrepro-rejudged"]
-    version: Literal[1]
+    version: Literal[1, 2]
     seal: str = ""  # as read from a file: the hash of all its other keys
     memrepro: str
     verdict_key: str  # empty where the judge's reply is not one JSON verdict
@@ -33,6 +33,7 @@ class Rejudged(Record):
     usage: Usage  # of the new judge. The arms keep what the first run spent
     stored_judge: str | None
     against_stored: dict[str, list[Tally]]  # by arm, where the source had verdicts
+    texts: dict[str, str] = optional({})  # by question, a hash of the text of each that no dataset names
     findings: list[Finding]  # the faults of the source that new verdicts do not mend
     result: Result
 

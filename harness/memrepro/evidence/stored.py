@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from memrepro.core.errors import InputError
-from memrepro.core.outputs import states_format as states_format
 from memrepro.core.textfiles import read_json, well_formed
 
 

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from memrepro.core import limits
 from memrepro.core.errors import InputError, MemreproError
 from memrepro.core.models import TapeEntry
+from memrepro.core.outputs import is_export
 from memrepro.core.record import Record
 from memrepro.core.results import Finding, Result, Row
 from memrepro.core.textfiles import opened
@@ -78,7 +79,7 @@ def verify(folder: Path) -> tuple[Export | None, list[Finding]]:
 
 
 def _read_files(folder: Path) -> tuple[layout.Files, list[str]]:
-    if not layout.is_export(folder):
+    if not is_export(folder):
         raise InputError("not an export", file=folder, remedy="Name a folder that `memrepro export` wrote.")
     try:
         paths = sorted(folder.iterdir())
@@ -148,7 +149,8 @@ def _parse(files: layout.Files, folder: Path) -> tuple[layout.Manifest, Export]:
     for _ in _records(TapeEntry, files.get(layout.TAPE, b""), layout.TAPE):
         pass  # checked, and not kept: only a replay needs it
     tape = folder / layout.TAPE if manifest.tape else None
-    return manifest, Export(result, tape, manifest.seal, manifest.calibration)
+    calibration = manifest.calibration.recounted() if manifest.calibration else None
+    return manifest, Export(result, tape, manifest.seal, calibration)
 
 
 def _records(model: type[Stored], content: layout.Content, name: str) -> Iterator[Stored]:

@@ -1,13 +1,11 @@
 """Cutting the dataset's own words out of answers, for a report that is to be shared."""
 
-import re
-
 from memrepro.core.dataset import Dataset
 from memrepro.evidence.privacy import public_text
+from memrepro.scoring.words import PLAIN_WORD
 
 RUN_WORDS = 8  # this many words in a row are a quotation
 WHOLE_WORDS = 4  # so is a whole question or turn, unless it is as short as a stock phrase
-_WORD = re.compile(r"\w+")
 
 
 class Quotations:
@@ -19,7 +17,7 @@ class Quotations:
             self._known.update(_words(item.question.text) for item in case.items)
 
     def cut(self, answer: str) -> str:
-        words, places = _words(answer), list(_WORD.finditer(answer))
+        words, places = _words(answer), list(PLAIN_WORD.finditer(answer))
         pieces: list[str] = []
         position = covered = 0
         for start in range(len(words)):
@@ -33,4 +31,4 @@ class Quotations:
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in _WORD.findall(text))
+    return tuple(word.lower() for word in PLAIN_WORD.findall(text))

@@ -101,12 +101,16 @@ class Interview:
         async with self._bench.started(
             self._origin(self._store.id, None), "answer", self._snapshot
         ) as instance:
-            await check_probes(instance, self._arm, self._store, self._probes, "opened from its snapshot")
+            await check_probes(
+                instance, self._origin(self._store.id, None), self._probes, "opened from its snapshot"
+            )
             yield instance, []
 
     async def _check_afterwards(self, instance: Instance, asked: Sequence[str]) -> None:
         try:
-            await check_probes(instance, self._arm, self._store, self._probes, "after its questions")
+            await check_probes(
+                instance, self._origin(self._store.id, None), self._probes, "after its questions"
+            )
         except ServiceError:
             for question in asked:  # nothing says when the memory was lost, so a rerun asks them all again
                 withdrawn = Answered(

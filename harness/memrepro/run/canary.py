@@ -10,7 +10,7 @@ from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import ServiceError
 from memrepro.core.models import Origin
 from memrepro.run.bench import Bench, Instance
-from memrepro.run.entries import CanaryPassed
+from memrepro.run.entries import CANARY, CanaryPassed
 from memrepro.run.ingesting import filled
 from memrepro.run.job import Job
 from memrepro.run.ledger import new_attempt
@@ -18,7 +18,6 @@ from memrepro.run.namespaces import delete_namespace
 from memrepro.scoring.recall import Haystack
 from memrepro.systems.catalog import needs_of
 
-CASE = "canary"
 WHEN = datetime(2023, 3, 4, 10)
 BOAT, PARROT = "Quillfeather", "Marzipandora"
 # A real model may not think of searching, so it is asked again, more plainly.
@@ -39,7 +38,7 @@ async def check_canary(bench: Bench, arm: str) -> None:
     settings_hash = bench.hashes[arm].answer
     if bench.ledger.latest(CanaryPassed, settings_hash):
         return
-    origin = Origin(arm=arm, case=CASE, stage="canary", attempt=new_attempt(settings_hash))
+    origin = Origin(arm=arm, case=CANARY, stage="canary", attempt=new_attempt(settings_hash))
     unconfined = needs_of(bench.job.plan.arms[arm]).unconfined
     async with AsyncExitStack() as exits:
         snapshot = await exits.enter_async_context(_store(bench, origin, "sailing boat", BOAT))

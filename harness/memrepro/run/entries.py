@@ -9,6 +9,8 @@ from memrepro.core.plan import Plan
 from memrepro.core.record import Record, Sha256, optional
 from memrepro.core.results import EvidenceHits, Failure, Note, Provenance, Start, Verdict
 
+CANARY = "canary"  # the case that its calls are made for
+
 
 class Hashes(Record):
     ingest: Sha256

@@ -18,7 +18,7 @@ from memrepro.run.entries import Hashes
 from memrepro.run.job import Job
 from memrepro.run.pins import pin_names
 from memrepro.runtime.images import Build
-from memrepro.scoring.graders import grader_name
+from memrepro.scoring.graders import grader_module
 from memrepro.scoring.judge import judging_parts
 from memrepro.systems.catalog import adapter_modules, is_reader, needs_of
 
@@ -144,7 +144,7 @@ def judge_identity(judge: Endpoint, protocol: Protocol) -> list[Any]:
 
 
 def _judging_code(protocol: Protocol) -> str:
-    return stage_digest("memrepro.run.judging", f"memrepro.scoring.graders.{grader_name(protocol)}")
+    return stage_digest("memrepro.run.judging", grader_module(protocol).__name__)
 
 
 def differences(before: Any, after: Any, path: str = "") -> Iterator[str]:

@@ -36,7 +36,7 @@ async def ingest(bench: Bench, arm: str, store: Store) -> Ingested:
         instance,
         contents,
     ):
-        probes = await take_probes(instance, arm, store) if probed else []
+        probes = await take_probes(instance, origin, store) if probed else []
     ingested = Ingested(
         attempt=attempt,
         start=bench.start,

@@ -15,6 +15,7 @@ from memrepro.core.dataset import Case, DatasetInfo
 from memrepro.core.errors import InputError
 from memrepro.core.manifests import validate
 from memrepro.core.models import ModelSpec, Role
+from memrepro.core.outputs import require_folder
 from memrepro.core.plan import ArmSpec, Plan
 from memrepro.core.protocol import Protocol
 from memrepro.gateway.budget import Caps
@@ -48,7 +49,7 @@ class Job:
     until: str | None = None
     trial: bool = False
     fresh: bool = False
-    checked: bool = True  # by canary and probes; a tape has passed them, and holds no probe's calls
+    checked: bool = True  # by canary and probes, whose calls a tape of version 1 lacks
     copies: int = 1
     hang_seconds: float = HANG_SECONDS
     lenders: Sequence[Path] = ()  # other runs whose snapshots may be taken
@@ -92,10 +93,13 @@ def make_job(request: Request) -> Job:
     trial, source = is_trial(settings, profile), source_of(request)
     arms = runnable_arms(settings, notices.append, trial=trial)
     pins = pins_of(settings, arms)
+    if settings.out:  # before the dataset is downloaded
+        require_folder(settings.out, "run")
     data = source.find(settings.data, may_use_sample=trial)
     dataset = source.load(data)
     pin_set = settings.pins if pins else None
     folder = settings.out or _default_folder(request, profile, pin_set, dataset.info)
+    require_folder(folder, "run")
     before = last_start(folder)
     protocol = choose_protocol(request, profile, before.provenance.plan if before else None, notices.append)
     if not protocol.answered and (agents := [name for name, arm in arms.items() if arm.agent != "reader"]):

@@ -13,13 +13,13 @@ from pydantic import ValidationError
 
 from memrepro.core.errors import InputError
 from memrepro.core.models import Call
+from memrepro.core.outputs import LEDGER, LOCK
 from memrepro.core.record import Record
 from memrepro.run.entries import Contributor, Entry, Offered, Started
 
 Kind = TypeVar("Kind", bound=Entry)
 Stored = TypeVar("Stored", bound=Record)
 
-FILE_NAME = "ledger.sqlite"
 VERSION = 2
 _TABLES = """
 CREATE TABLE entries (seq INTEGER PRIMARY KEY, kind TEXT, hash TEXT, subject TEXT, body TEXT);
@@ -173,7 +173,7 @@ def is_attempt_under(attempt: str, settings_hash: str) -> bool:
 
 
 def ledger_in(folder: Path) -> Path:
-    if not (path := folder / FILE_NAME).is_file():
+    if not (path := folder / LEDGER).is_file():
         raise InputError(
             "not a run: it has no ledger", file=folder, remedy="Give the folder that the run printed."
         )
@@ -182,7 +182,7 @@ def ledger_in(folder: Path) -> Path:
 
 @contextmanager
 def open_ledger(folder: Path, *, write: bool = False) -> Iterator[Ledger]:
-    path = folder / FILE_NAME if write else ledger_in(folder)
+    path = folder / LEDGER if write else ledger_in(folder)
     with ExitStack() as exits:
         try:
             if write:
@@ -205,12 +205,12 @@ def open_ledger(folder: Path, *, write: bool = False) -> Iterator[Ledger]:
 @contextmanager
 def open_side_ledger(folder: Path, *, write: bool = False) -> Iterator[Ledger]:
     """For calls that belong to no run, such as those of `rejudge` and `generate`."""
+    if (folder / LEDGER).is_file():
+        with open_ledger(folder) as ledger:
+            if ledger.version == 1:
+                cause = "an earlier memrepro wrote it, and did not record which server its replies came from"
+                raise InputError(cause, file=folder, remedy="It is left as it is. Choose another --out.")
     with open_ledger(folder, write=write) as ledger:
-        if ledger.latest(Started):
-            raise InputError("this is a run's folder", file=folder, remedy="Choose another --out.")
-        if ledger.version == 1:
-            cause = "memrepro 0.3.0 wrote it, and did not record which server its replies came from"
-            raise InputError(cause, file=folder, remedy="It is left as it is. Choose another --out.")
         yield ledger
 
 
@@ -223,7 +223,7 @@ def claimed(folder: Path) -> AbstractContextManager[object]:
     """The right to write there, until the context is left."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        return FileLock(folder / "ledger.lock", blocking=False).acquire()
+        return FileLock(folder / LOCK, blocking=False).acquire()
     except Timeout:
         raise InputError(
             "another run is using this folder", file=folder, remedy="Wait, or choose another --out."

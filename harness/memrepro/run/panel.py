@@ -12,7 +12,7 @@ from memrepro.core.errors import InputError, RunStopped
 from memrepro.core.models import Call, ModelSpec, Origin, Usage, total_usage
 from memrepro.core.paths import expand_home
 from memrepro.core.protocol import Protocol
-from memrepro.core.results import Verdict
+from memrepro.core.results import Note, Verdict
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.run.bench import Progress, together
@@ -24,6 +24,7 @@ from memrepro.run.ledger import Ledger, is_attempt_under, new_attempt, open_side
 from memrepro.run.metering import metered_gateway
 from memrepro.run.result import is_run
 from memrepro.run.settings import Request
+from memrepro.run.tally import notes_on_all, passed_caps
 from memrepro.scoring.diagnosis import PASS_MARK
 from memrepro.scoring.judge import judge_name
 
@@ -58,6 +59,7 @@ class Rulings:
     entries: dict[str, Judged]  # by task key
     usage: Usage
     method: str = "label"
+    notes: Sequence[Note] = ()
 
     def key(self, task: Task) -> str:
         return task.key if self.method == "label" else task.whole_key
@@ -130,9 +132,12 @@ class Panel:
 
     def _rulings(self, ledger: Ledger, judge: Endpoint) -> Rulings:
         usage = total_usage(call.usage for call in self._calls(ledger, [judge]))
-        return Rulings(
-            judge.spec, ledger.latest(Judged, self._hash(judge)), usage, self.protocol.grading.method
-        )
+        notes = [
+            *notes_on_all(self._calls(ledger, [judge])),
+            *passed_caps(self._calls(ledger, self.judges), self.caps.max_usd, self.caps.tokens),
+        ]
+        verdicts = ledger.latest(Judged, self._hash(judge))
+        return Rulings(judge.spec, verdicts, usage, self.protocol.grading.method, notes)
 
     def _calls(self, ledger: Ledger, judges: Sequence[Endpoint]) -> Iterator[Call]:
         hashes = [self._hash(judge) for judge in judges]

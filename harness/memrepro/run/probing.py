@@ -8,7 +8,6 @@ from memrepro.core.models import Origin
 from memrepro.core.plan import ArmSpec
 from memrepro.run.bench import Instance
 from memrepro.run.entries import Probe
-from memrepro.run.ledger import new_attempt
 from memrepro.run.stores import Store
 from memrepro.scoring.tracing import Vocabulary
 from memrepro.systems.catalog import needs_of
@@ -25,7 +24,7 @@ def needs_probes(arm: ArmSpec) -> bool:
     return needs.canary and bool(needs.services or needs.unconfined)
 
 
-async def take_probes(instance: Instance, arm: str, store: Store) -> list[Probe]:
+async def take_probes(instance: Instance, origin: Origin, store: Store) -> list[Probe]:
     """Search for the first session, the middle one and the last."""
     sessions = _kept_sessions(store)
     vocabulary = Vocabulary([turn for session in sessions for turn in session.turns])
@@ -34,7 +33,7 @@ async def take_probes(instance: Instance, arm: str, store: Store) -> list[Probe]
     for session in (sessions[place] for place in places):
         query = max((turn.text for turn in session.turns), key=len)[:QUERY_CHARACTERS]
         probe = Probe(session=session.number, query=query, words=[])
-        first, second = [await _search(instance, arm, store, probe) for _ in range(2)]
+        first, second = [await _search(instance, origin, probe) for _ in range(2)]
         if first and second:
             words, again = (vocabulary.rare_in(" ".join(found)) for found in (first, second))
             steady = words & again
@@ -45,11 +44,9 @@ async def take_probes(instance: Instance, arm: str, store: Store) -> list[Probe]
     return probes
 
 
-async def check_probes(
-    instance: Instance, arm: str, store: Store, probes: Sequence[Probe], when: str
-) -> None:
+async def check_probes(instance: Instance, origin: Origin, probes: Sequence[Probe], when: str) -> None:
     for probe in probes:
-        found = await _search(instance, arm, store, probe)
+        found = await _search(instance, origin, probe)
         kept = Vocabulary.words(" ".join(found)).intersection(probe.words)
         if not found or len(kept) < KEPT_SHARE * len(probe.words):
             raise ServiceError(
@@ -58,9 +55,8 @@ async def check_probes(
             )
 
 
-async def _search(instance: Instance, arm: str, store: Store, probe: Probe) -> Sequence[str]:
-    attempt = new_attempt(instance.bench.hashes[arm].ingest)
-    trace = instance.channel.begin(Origin(arm=arm, case=store.id, stage="canary", attempt=attempt))
+async def _search(instance: Instance, origin: Origin, probe: Probe) -> Sequence[str]:
+    trace = instance.channel.begin(origin.model_copy(update={"stage": "canary"}))
     return [
         text for text in await instance.do(instance.agent.probe(probe.session, probe.query), trace) if text
     ]

@@ -12,10 +12,11 @@ from pydantic import ValidationError
 
 from memrepro.core.errors import InputError
 from memrepro.core.models import Call
-from memrepro.core.outputs import LEDGER_FILES, require_ledger
+from memrepro.core.outputs import LEDGER, LEDGER_FILES, require_ledger
 from memrepro.core.record import Record
 from memrepro.run.entries import Entry, Repaired
-from memrepro.run.ledger import FILE_NAME, VERSION, claimed, ledger_in, open_ledger
+from memrepro.run.ledger import VERSION, claimed, ledger_in, open_ledger
+from memrepro.run.version1 import ScoredAnswer
 
 TABLES = ("entries", "calls")
 LONGEST_GAP = 20_000  # of unreadable records; past it, the table is taken to have ended
@@ -39,8 +40,8 @@ def repair(run: Path) -> Repair:
         for part in (run / name for name in LEDGER_FILES):  # with its write-ahead log
             if part.exists():
                 shutil.move(part, original)
-        Path(scratch, FILE_NAME).replace(path)
-    return Repair(kept, original / FILE_NAME)
+        Path(scratch, LEDGER).replace(path)
+    return Repair(kept, original / LEDGER)
 
 
 def _require_readable(database: sqlite3.Connection, path: Path) -> None:
@@ -61,6 +62,7 @@ def _copy_readable(damaged: sqlite3.Connection, folder: Path) -> int:
     with open_ledger(folder, write=True) as ledger:
         kept = sum(ledger.restore(table, _fitting(damaged, table)) for table in TABLES)
         ledger.add(Repaired())
+        [[ledger.version]] = damaged.execute("PRAGMA user_version")
     return kept
 
 
@@ -76,7 +78,7 @@ def _readable(database: sqlite3.Connection, table: str) -> Iterator[tuple[Any, .
 
 
 def _fitting(database: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:
-    kinds: dict[str, type[Record]] = {kind.kind: kind for kind in Entry.__subclasses__()}
+    kinds: dict[str, type[Record]] = {kind.kind: kind for kind in (*Entry.__subclasses__(), ScoredAnswer)}
     for row in _readable(database, table):
         with suppress(ValidationError):
             if kind := Call if table == "calls" else kinds.get(row[1]):

@@ -8,19 +8,21 @@ from pathlib import Path
 from memrepro.benchmarks.catalog import Source
 from memrepro.core.errors import InputError, RunStopped
 from memrepro.core.models import TapeEntry, Usage, total_usage
-from memrepro.core.plan import Plan
-from memrepro.core.results import Result
+from memrepro.core.results import Provenance, Result
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile, replay_endpoints
 from memrepro.run.job import Job, cores, default_stacks
 from memrepro.run.pins import local_pins
+from memrepro.scoring.graders import with_grader_named
 from memrepro.systems.catalog import needs_of
 
-COMPARED = ("answer", "verdict", "score", "f1", "scores", "evidence")
+TAPED = ("answer", "verdict", "score")
+COMPUTED = ("f1", "scores", "evidence")  # version 1 computed some of them otherwise
 
 
-def replay_job(plan: Plan, data: Path | None, folder: Path, plugins: Mapping[str, Path]) -> Job:
+def replay_job(recorded: Provenance, data: Path | None, folder: Path, plugins: Mapping[str, Path]) -> Job:
     """The recorded plan, on whatever dataset and locks are here: a difference must show, not be refused."""
+    plan = recorded.plan
     if any(needs_of(arm).external for arm in plan.arms.values()):
         cause = "an arm's memory runs elsewhere, so its work is on no tape"
         raise InputError(cause, remedy="`memrepro audit` still checks the export.")
@@ -38,16 +40,18 @@ def replay_job(plan: Plan, data: Path | None, folder: Path, plugins: Mapping[str
     if lacking := [question for ids in plan.questions.values() for question in ids if question not in found]:
         cause = f"the replay diverged: the dataset has no question {lacking[0]}"
         raise RunStopped(cause, file=path, remedy=f"Give {plan.dataset.label} with --data.")
-    plan = plan.model_copy(update={"dataset": dataset.info, "pins": plan.pins | local_pins(plan, plugins)})
+    here = {"dataset": dataset.info, "pins": plan.pins | local_pins(plan, plugins)}
+    plan = plan.model_copy(update=here | {"protocol": with_grader_named(plan.protocol, recorded.version)})
     profile = Profile("tape", replay_endpoints(plan.models))
     limits = cores(), default_stacks(cores()), Caps()
-    return Job(plan, cases, path, profile, folder, *limits, checked=False, plugins=plugins)
+    return Job(plan, cases, path, profile, folder, *limits, checked=recorded.version > 1, plugins=plugins)
 
 
 def outcome_differences(recorded: Result, replayed: Result) -> Iterator[str]:
     again = {(row.arm, row.question): row for row in replayed.rows}
+    compared = TAPED + COMPUTED if recorded.provenance and recorded.provenance.version > 1 else TAPED
     for row in recorded.rows:
-        for field in COMPARED:
+        for field in compared:
             if getattr(row, field) != getattr(again[row.arm, row.question], field):
                 yield f"{row.arm} {row.question}: the {field} differs"
 
@@ -66,7 +70,7 @@ def usage_differences(recorded: Iterable[TapeEntry], replayed: Iterable[TapeEntr
 def _by_stage(entries: Iterable[TapeEntry]) -> dict[str, list[Usage]]:
     usages = defaultdict(list)
     for entry in entries:
-        # A run that was resumed started its services more often than its replay does, which has no canary.
+        # A run that was resumed started its services more often than its replay does, and probed them more.
         if entry.question or entry.stage == "ingest":
             usages[f"{entry.arm} {entry.case} {entry.stage}"].append(entry.usage)
     return usages

@@ -6,16 +6,26 @@ from pathlib import Path
 
 from memrepro.core.errors import InputError
 from memrepro.core.models import Call, TapeEntry
+from memrepro.core.outputs import LEDGER
 from memrepro.core.results import Result, Setup, Start
 from memrepro.run.arm_record import ArmRecord
-from memrepro.run.entries import Answered, CanaryPassed, Contributor, Hashes, Ingested, Judged, Started
-from memrepro.run.ledger import FILE_NAME, Ledger, is_attempt_under, open_ledger
+from memrepro.run.entries import (
+    CANARY,
+    Answered,
+    CanaryPassed,
+    Contributor,
+    Hashes,
+    Ingested,
+    Judged,
+    Started,
+)
+from memrepro.run.ledger import Ledger, is_attempt_under, open_ledger
 from memrepro.run.tally import Tally, passed_caps
 from memrepro.run.version1 import ScoredAnswer
 
 
 def is_run(folder: Path) -> bool:
-    return (folder / FILE_NAME).is_file()
+    return (folder / LEDGER).is_file()
 
 
 def last_start(folder: Path) -> Started | None:
@@ -84,7 +94,12 @@ def read_tape(folder: Path) -> Iterator[TapeEntry]:
         answers = Answered if started.id else ScoredAnswer
         attempts = {each for hashes in started.hashes.values() for each in _attempts(ledger, hashes, answers)}
         for call in ledger.calls(replies=True):
-            starting = call.origin.stage == "answer" and not call.origin.question
+            origin = call.origin  # a copy's start and its probes belong to no entry
+            starting = (
+                not origin.question
+                and origin.case in started.provenance.plan.questions
+                and _is_under(call, started, "answer")
+            )
             if (
                 call.status == "ok"
                 and _is_planned(call, started)
@@ -125,13 +140,17 @@ def _last_start(ledger: Ledger, folder: Path) -> Started:
     raise InputError("the run stopped before it began", file=folder, remedy="Run the same command again.")
 
 
+def _is_under(call: Call, started: Started, *stages: str) -> bool:
+    hashes = started.hashes.get(call.origin.arm)
+    return hashes is not None and any(
+        is_attempt_under(call.origin.attempt, getattr(hashes, s)) for s in stages
+    )
+
+
 def _is_planned(call: Call, started: Started) -> bool:
     origin = call.origin
-    hashes = started.hashes.get(origin.arm)
-    if hashes is None or not any(
-        is_attempt_under(origin.attempt, value) for value in (hashes.ingest, hashes.answer, hashes.judge)
-    ):
+    if not _is_under(call, started, "ingest", "answer", "judge"):
         return False
     if origin.question:
         return origin.question in started.categories
-    return origin.stage == "canary" or origin.case in started.provenance.plan.questions
+    return origin.case == CANARY or origin.case in started.provenance.plan.questions

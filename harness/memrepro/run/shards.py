@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from memrepro.core.errors import InputError
-from memrepro.core.paths import require_vacant
+from memrepro.core.outputs import require_folder, require_vacant
 from memrepro.core.results import Image
 from memrepro.run.entries import Shard, Started
 from memrepro.run.identity import differences
@@ -37,11 +37,13 @@ def shard_of(job: Job, written: str, *, own_folder: bool) -> Job:
         "questions": {case.id: job.plan.questions[case.id] for case in cases},
         "whole": job.plan.whole and count == 1,
     }
+    folder = job.folder if own_folder else job.folder.with_name(f"{job.folder.name}-{index}-of-{count}")
+    require_folder(folder, "run")
     return replace(
         job,
         plan=job.plan.model_copy(update=part),
         cases=cases,
-        folder=job.folder if own_folder else job.folder.with_name(f"{job.folder.name}-{index}-of-{count}"),
+        folder=folder,
         shard=Shard(index=index, count=count, plan=job.plan, categories=job.categories),
     )
 

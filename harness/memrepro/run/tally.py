@@ -18,8 +18,8 @@ CALL_WARNINGS = {
 }
 # An answer's are counted by question, and an ingest's make its case invalid.
 VERDICT_WARNINGS = {"length-stop": "were cut at the output limit", "content-filter": "were filtered"}
-# A provider may add its own prefix, a snapshot's date or number, a tag or a file's ending to the same model.
-_DECORATION = re.compile(r"^.*/|(?:[-@]\d{4}-?\d\d-?\d\d|-\d{3,4}|-\d{6}|-latest|\.gguf|:[\w.-]+)+$")
+# What one name of a model may have, and another lack: a snapshot's date or number, a tag, a file's ending.
+_ENDING = re.compile(r"(?:[-@]\d{4}-\d\d-\d\d|[-@]\d{3,8}|-latest|-gguf|:[\w-]+)*")
 
 
 class Tally:
@@ -44,10 +44,6 @@ class Tally:
             if len(usages) == HELD:
                 usages[:] = [total_usage(usages)]
 
-    @property
-    def arms(self) -> list[str]:
-        return list(self._usages)
-
     def spend(self, arm: str) -> list[Spend]:
         return [
             Spend(case=case, stage=stage, role=role, usage=total_usage(usages))
@@ -63,7 +59,7 @@ class Tally:
                     code="mixed-models", message=f"The {role} role was served by {' and '.join(names)}."
                 )
             for asked, served in sorted(pairs):
-                if len(names) == 1 and _bare(asked) != _bare(served):
+                if len(names) == 1 and not is_same_model(asked, served):
                     yield Note(
                         code="other-model", message=f"The {role} model is {asked}, but {served} replied."
                     )
@@ -76,6 +72,12 @@ class Tally:
             ServedModel(role=role, model=model, host=host, adjustments=list(adjustments), calls=calls)
             for (role, model, host, adjustments), calls in sorted(self._served.items(), key=str)
         ]
+
+
+def notes_on_all(calls: Iterable[Call]) -> Iterator[Note]:
+    """Whichever arm they were made for."""
+    alike = (call.model_copy(update={"origin": call.origin.model_copy(update={"arm": ""})}) for call in calls)
+    return Tally(alike).notes("")
 
 
 def passed_caps(calls: Iterable[Call], max_usd: float | None, token_budget: int | None) -> Iterator[Note]:
@@ -95,5 +97,7 @@ def passed_caps(calls: Iterable[Call], max_usd: float | None, token_budget: int 
         yield Note(code="cap-passed", message=f"{cap}: the provider billed more than its requests allowed.")
 
 
-def _bare(model: str) -> str:
-    return _DECORATION.sub("", model.lower()).replace(".", "-")
+def is_same_model(asked: str, served: str) -> bool:
+    names = (model.lower().rpartition("/")[2].replace(".", "-") for model in (asked, served))
+    short, long = sorted(names, key=len)
+    return long.startswith(short) and bool(_ENDING.fullmatch(long.removeprefix(short)))

@@ -16,6 +16,7 @@ _MARKS = "".join(c for c in map(chr, range(0x0E00, 0x1800)) if unicodedata.categ
 _WORD = re.compile(r"[\w\x80-\U0010ffff]+")
 _NO_LETTER = re.compile(r"[^\w\x00-\x7f]")
 _CHARACTER = re.compile(f"[{_UNSPACED}][{_MARKS}]*")
+PLAIN_WORD = re.compile(f"{_CHARACTER.pattern}|[^\\W{_UNSPACED}]+")  # for finding places in a text
 _RUN = re.compile(f"([{_UNSPACED}]+)")
 _MAY_BE_A_WORD = re.compile(f"[{_HAN_AND_HANGUL}]")
 _OTHER_WIDTH = re.compile("[\uff01-\uffee]+")

@@ -8,6 +8,7 @@ from typing import Any
 
 from memrepro.core.errors import MemreproError, ModelError, RunStopped
 from memrepro.core.models import Usage, total_usage
+from memrepro.core.results import Note
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile
 from memrepro.run.bench import together
@@ -17,6 +18,7 @@ from memrepro.run.generation.story import Chapter, Shape, name_people, tell
 from memrepro.run.generation.writer import Writer
 from memrepro.run.ledger import open_side_ledger
 from memrepro.run.metering import metered_gateway
+from memrepro.run.tally import notes_on_all, passed_caps
 
 MODEL_LABELLED = "model-labelled"
 
@@ -27,6 +29,7 @@ class Delivery:
     dropped: int = 0  # questions
     problems: list[MemreproError] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    notes: list[Note] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class Commission:
                     for name, pair in zip(names, self.pairs, strict=True)
                 )
             delivery.usage = total_usage(call.usage for call in ledger.calls())
+            delivery.notes += notes_on_all(ledger.calls())
+            delivery.notes += passed_caps(ledger.calls(), self.caps.max_usd, self.caps.tokens)
         delivery.conversations.sort(key=lambda conversation: conversation["sample_id"])
         return delivery
 

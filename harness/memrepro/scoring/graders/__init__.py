@@ -51,10 +51,13 @@ class Hearing:
 Grader = Callable[[Hearing], Awaitable[Grade]]
 
 
-def grader_name(protocol: Protocol, version: int = 2) -> str:
-    """`version` is that of the export that holds the protocol. Version 1 left one grader unnamed."""
-    unnamed = (version, protocol.id, protocol.grading.method) == (1, "locomo-openviking-hermes", "label")
-    return "hermes_label" if unnamed else protocol.grading.method
+def with_grader_named(protocol: Protocol, version: int) -> Protocol:
+    """`version` is that of the ledger or export that holds it. Version 1 left one grader unnamed."""
+    if (version, protocol.id, protocol.grading.method) != (1, "locomo-openviking-hermes", "label"):
+        return protocol
+    return protocol.model_copy(
+        update={"grading": protocol.grading.model_copy(update={"method": "hermes_label"})}
+    )
 
 
 def grader_module(protocol: Protocol) -> ModuleType:
