@@ -27,6 +27,7 @@ def publish(dataset, tmp_path, monkeypatch):
         export(
             with_row(make_result(dataset), 1, answer=answer),
             tmp_path / "out",
+            answers=True,
             public=Public(dataset, allow),
             **options,
         )

@@ -148,7 +148,8 @@ def test_a_runs_own_folder_is_used_in_any_state(models, state):
         (folder / {"litter": ".DS_Store", "locked": "ledger.lock"}[state]).touch()
     added = folder / ("run.log" if state == "litter" else "notes.txt")
     added.write_text("mine")
-    assert command(*arguments("run", models, folder)).body["status"] == "complete"
+    fresh = ["--fresh"] * (state in ("killed", "earlier"))
+    assert command(*arguments("run", models, folder), *fresh).body["status"] == "complete"
     assert added.read_text() == "mine"
 
 
@@ -234,7 +235,7 @@ def controls_in(text):
 def test_control_characters_reach_no_report(suffix, source):
     if source == "ours":
         result = with_row(make_result(write_dataset(Path("data.json"))), answer=f"a{CONTROLS}\r\n\tb")
-        export(with_arm(result, notes=[Note(code="x", message=f"n{CONTROLS}")]), Path(source))
+        export(with_arm(result, notes=[Note(code="x", message=f"n{CONTROLS}")]), Path(source), answers=True)
     else:
         marked = {"category": f"c{CONTROLS}", "prediction": f"a{CONTROLS}\r\n\tb"}
         foreign.write(Path(source), [row | marked for row in foreign.records()])

@@ -57,7 +57,7 @@ def test_only_the_judges_prompts_must_be_the_runs(attach):
 @pytest.mark.parametrize(
     ("before", "after", "message"),
     [
-        ('"version": 1', '"version": 2', "Upgrade"),
+        ('"version": 2', '"version": 99', "Upgrade"),
         ('"value": 1.0', '"value": 0.1', "do not follow from its counts"),
         ('"seed"', '"question"', "unknown key"),
         ("memrepro-calibration", "other", "not a memrepro-calibration file"),

@@ -147,8 +147,8 @@ def checkout(tmp_path):
 
     def edit(file, old, new):
         path = root / "harness" / "memrepro" / file
-        assert old in (text := path.read_text())
-        path.write_text(text.replace(old, new))
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
 
     for command in (["init"], ["add", "-A"], ["commit", "-m", "All"]):
         git(*command)

@@ -71,7 +71,7 @@ def test_unfinished_extraction_makes_the_case_invalid(tmp_path, models, how):
     )
 
 
-@pytest.mark.parametrize(("model", "about"), [("reader", "greyhound"), ("judge", "Imara's greyhound")])
+@pytest.mark.parametrize(("model", "about"), [("reader", "greyhound"), ("judge", "name of the greyhound")])
 def test_a_question_that_is_always_moderated_is_set_aside_on_the_second_try(tmp_path, models, model, about):
     spoil(models, WITHHELD, about, model)
     baseline(models, "--arm=bm25", cwd=tmp_path, expect=1)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from memrepro.benchmarks.protocols import load_protocol
 from memrepro.benchmarks.templates import Templates, parse_template
 from memrepro.core.dataset import Gold
-from memrepro.scoring.graders import Hearing, find_grader, grader_name, reread
+from memrepro.scoring.graders import Hearing, find_grader, reread
 
 TEXTS = {
     "judge_system": "",
@@ -70,7 +70,7 @@ def test_an_audit_reads_a_reply_as_its_grader_did(name, pieces):
     grade, _ = hear(name, reply := "".join(pieces))
     protocol = PROTOCOLS[name]
     key = protocol.verdict_key
-    assert reread(grader_name(protocol), reply.replace("KEY", key), key) == grade.score
+    assert reread(protocol.grading.method, reply.replace("KEY", key), key) == grade.score
 
 
 def test_only_the_lenient_judges_lose_the_golds_reason_and_only_one_sees_evidence():

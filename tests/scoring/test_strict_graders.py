@@ -9,7 +9,7 @@ from memrepro.benchmarks.protocols import load_protocol
 from memrepro.core.dataset import Gold
 from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
-from memrepro.scoring.graders import find_grader, grader_module, grader_name, label
+from memrepro.scoring.graders import find_grader, grader_module, label, with_grader_named
 from memrepro.scoring.replies import clear_yes_or_no
 from support.hearing import hear, items_of, sample
 
@@ -101,6 +101,9 @@ def test_the_grader_that_is_named_runs():
     assert load_protocol("locomo-openviking-hermes").grading.method == "hermes_label"
     plain = load_protocol("locomo-openviking-hermes", {"grading": {"method": "label"}})
     assert find_grader(plain) is label.grade
-    assert (grader_name(plain), grader_name(plain, version=1)) == ("label", "hermes_label")
+    assert [with_grader_named(plain, version).grading.method for version in (2, 1)] == [
+        "label",
+        "hermes_label",
+    ]
     with pytest.raises(InputError, match=r"label\.strict"):
         load_protocol("locomo", {"grading": {"method": "label.strict"}})

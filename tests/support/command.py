@@ -1,17 +1,35 @@
 """The real `memrepro` command, in a process of its own."""
 
 import json
+import multiprocessing
 import os
+import runpy
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from memrepro.benchmarks.locomo import SAMPLE
-
 HARNESS = Path(__file__).parents[2] / "harness"
+SAMPLE = HARNESS / "memrepro" / "benchmarks" / "locomo_sample.json"
+os.environ.setdefault("DISABLE_TQDM", "1")  # bm25s reads it on import
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(
+    [
+        "aiohttp.web",
+        "bm25s",
+        "filelock",
+        "httpx",
+        "jinja2",
+        "jsonschema",
+        "psutil",
+        "pydantic.main",
+        "rich.progress",
+        "typer",
+    ]
+)
 PASSED_ON = ("MEMREPRO_CACHE", "MEMREPRO_BASE_IMAGE", "MEMREPRO_BUILD_NETWORK")
 
 
@@ -32,8 +50,28 @@ def _argv(arguments):
     return [sys.executable, "-m", "memrepro", *map(str, arguments)]
 
 
+def _main(argv, options, streams):
+    os.chdir(options["cwd"])
+    os.environ.clear()
+    os.environ.update(options["env"])
+    sys.path[:0], sys.argv = options["env"]["PYTHONPATH"].split(":"), argv[2:]
+    sys.dont_write_bytecode = False
+    for number, path in enumerate(streams, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
+    runpy.run_module("memrepro", run_name="__main__")
+
+
 def memrepro(*arguments, cwd, env=None, expect=0):
-    done = subprocess.run(_argv(arguments), capture_output=True, timeout=3000, **_options(cwd, env))
+    """Forked from a process that has imported the libraries, and nothing of ours, which halves a start."""
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("stdout", "stderr")]
+        process = FORKS.Process(target=_main, args=(_argv(arguments), _options(cwd, env), streams))
+        process.start()
+        process.join(3000)
+        process.kill()
+        done = subprocess.CompletedProcess(
+            arguments, process.exitcode, *(each.read_text() for each in streams)
+        )
     assert done.returncode == expect, done.stdout + done.stderr
     assert not any(line.startswith("Traceback") for line in done.stderr.splitlines()), done.stderr
     return done

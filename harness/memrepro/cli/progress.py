@@ -19,7 +19,8 @@ _LABEL = bars.TextColumn("{task.description}", markup=False)
 class Bars:
     def __init__(self) -> None:
         columns = (_LABEL, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
-        self._bars = bars.Progress(*columns, console=err, disable=not err.is_terminal)
+        self._shown = err.is_terminal
+        self._bars = bars.Progress(*columns, console=err, disable=not self._shown)
         self._tasks: dict[tuple[str, Stage], bars.TaskID] = {}
         self._totals: dict[tuple[str, Stage], int] = {}
         self._done: Counter[tuple[str, Stage]] = Counter()
@@ -30,7 +31,7 @@ class Bars:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if err.is_terminal:
+        if self._shown:
             self._bars.stop()
         if self._warnings > WARNINGS_SHOWN:
             err.print(f"... and {self._warnings - WARNINGS_SHOWN} more warnings.", style="yellow")
@@ -42,8 +43,9 @@ class Bars:
     def advance(self, arm: str, stage: Stage, steps: int = 1) -> None:
         total, before = self._totals[arm, stage], self._done[arm, stage]
         done = self._done[arm, stage] = before + steps
-        self._bars.advance(self._tasks[arm, stage], steps)
-        if not err.is_terminal and steps and done * LOGGED_STEPS // total > before * LOGGED_STEPS // total:
+        if self._shown:
+            self._bars.advance(self._tasks[arm, stage], steps)
+        elif steps and done * LOGGED_STEPS // total > before * LOGGED_STEPS // total:
             err.print(f"{arm} {stage}: {done}/{total}")
 
     def warn(self, message: str) -> None:

@@ -70,13 +70,18 @@ class Budget:
         self._settled = asyncio.Event()
         self._least = Charge()  # the largest bill that passed its reservation; no later one is smaller
         self._verdict = Reservation(Charge())  # the most that a judge's call has held, and been charged
+        self._verdicts_waiting = 0
 
     @asynccontextmanager
     async def reserved(self, bound: Charge, role: Role) -> AsyncIterator[Reservation]:
         judging = role == "judge"
         if judging:
             self._verdict.held = self._verdict.held.at_least(bound)
-        reservation = await self._reserve(bound, judging=judging)
+        self._verdicts_waiting += judging
+        try:
+            reservation = await self._reserve(bound, judging=judging)
+        finally:
+            self._verdicts_waiting -= judging
         try:
             yield reservation
         finally:
@@ -110,7 +115,7 @@ class Budget:
         if self.caps.max_usd is None and self.caps.tokens is None:
             return None
         if not judging:  # an answer that could not be graded is not worth buying
-            charge += self._verdict.held + self._verdict.charged * len(self._open)
+            charge += self._verdict.held + self._verdict.charged * (len(self._open) + self._verdicts_waiting)
         what = "the next call" + " and its verdict" * (not judging and self._verdict.held != Charge())
         charges = [self._spent, charge, *(reservation.held for reservation in self._open)]
         if self.caps.max_usd is not None and sum(each.usd for each in charges) > self.caps.max_usd:

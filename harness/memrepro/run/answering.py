@@ -17,7 +17,6 @@ from memrepro.gateway.request import Trace
 from memrepro.run.backlog import Asked
 from memrepro.run.bench import Bench, Instance, together
 from memrepro.run.entries import Answered, Ingested
-from memrepro.run.hits import HitRecords
 from memrepro.run.ledger import new_attempt
 from memrepro.run.probing import check_probes
 from memrepro.run.stores import Store
@@ -43,7 +42,6 @@ class Interview:
         self._spec, self._hash = bench.job.plan.arms[arm], bench.hashes[arm].answer
         self._snapshot = bench.snapshot(ingested.attempt) if ingested else None
         self._probes = ingested.probes if ingested else []
-        self._records = {case: HitRecords(store, case) for case in store.histories}
         self._characters = sum(len(turn.text) for history in store.contents() for turn in history.turns)
         self._waiting: deque[Asked] = deque()
         self._failures_in_a_row = 0
@@ -186,7 +184,7 @@ class Interview:
             ]
         else:
             happened["ranked"] = ranked = answer.ranking is not None
-            happened["hits"] = self._records[case].of(answer.ranking or answer.hits, answer.hits)
+            happened["hits"] = self._store.records[case].of(answer.ranking or answer.hits, answer.hits)
             if ranked and sum(len(hit.text) for hit in answer.hits) > WHOLE_HISTORY_SHARE * self._characters:
                 warnings.add("whole-history")
         return happened | {"warnings": sorted(warnings)}

@@ -78,7 +78,8 @@ def _readable(database: sqlite3.Connection, table: str) -> Iterator[tuple[Any, .
 
 
 def _fitting(database: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:
-    kinds: dict[str, type[Record]] = {kind.kind: kind for kind in (*Entry.__subclasses__(), ScoredAnswer)}
+    kinds: dict[str, type[Record]] = {kind.kind: kind for kind in Entry.__subclasses__()}
+    kinds[ScoredAnswer.kind] = ScoredAnswer  # it has the fields of both versions
     for row in _readable(database, table):
         with suppress(ValidationError):
             if kind := Call if table == "calls" else kinds.get(row[1]):

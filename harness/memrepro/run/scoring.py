@@ -6,7 +6,6 @@ from memrepro.core.results import EvidenceHits
 from memrepro.run.backlog import Asked
 from memrepro.run.bench import Bench
 from memrepro.run.entries import Answered, Ingested, Scored
-from memrepro.run.hits import HitRecords
 from memrepro.run.stores import Store
 from memrepro.scoring.metrics import Metrics, Outcome
 from memrepro.scoring.tracing import Tracer, evidence_hits
@@ -20,7 +19,6 @@ class Scorer:
         self._protocol = bench.job.plan.protocol
         self._metrics = Metrics(self._protocol.metrics, answered=self._protocol.answered)
         self._tracers = {case: Tracer(history.turns) for case, history in store.histories.items()}
-        self._records = {case: HitRecords(store, case) for case in store.histories}
         ingested = bench.ledger.find(Ingested, bench.hashes[arm].ingest, store.id)
         stored = ingested.stored if ingested else []
         self._stored = None if stored is None else set(stored)
@@ -28,7 +26,7 @@ class Scorer:
     def score(self, asked: Asked, answered: Answered) -> Scored:
         case, item = asked
         answer, tracer = answered.reply, self._tracers[case]
-        given = None if answered.hits is None else self._records[case].shown(answered.hits)
+        given = None if answered.hits is None else self._store.records[case].shown(answered.hits)
         hits = None if given is None else tracer.vetted(given)
         if answer is not None and hits is not None:
             answer = answer_in(answer, pose(item, self._protocol, self._bench.prompts), self._protocol)

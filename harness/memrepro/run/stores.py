@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from memrepro.core.dataset import Case, History, Session
+from memrepro.core.dataset import Case, History, Session, Turn
+from memrepro.run.hits import HitRecords
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class Store:
             sessions = tuple(_moved(session, last, f"{n}/") for session in history.sessions)
             last = max((session.number for session in sessions), default=last)
             yield replace(history, sessions=sessions)
+
+    @cached_property
+    def records(self) -> dict[str, HitRecords]:
+        def of(case: str, turns: list[Turn]) -> HitRecords:
+            own_ids = {self.turn_id(case, turn.id): turn.id for turn in turns} if self.cases[1:] else None
+            return HitRecords(turns, own_ids)
+
+        return {case: of(case, history.turns) for case, history in self.histories.items()}
 
     def turn_id(self, case: str, own_id: str) -> str:
         return self._prefixes[case] + own_id if self.cases[1:] else own_id

@@ -74,13 +74,13 @@ class Tracer:
         return sum(bool(self._cited(hit)) or self._quotes(hit) for hit in hits) / len(hits) if hits else None
 
     def _carries(self, hit: Hit, turn: Turn) -> bool:
-        cited = self._cited(hit)
-        if turn.id in cited and (len(cited) == 1 or self._shares_a_rare_word(hit, turn)):
+        if turn.id in hit.sources and (len(self._cited(hit)) == 1 or self._shares_a_rare_word(hit, turn)):
             return True
         # Two turns can have the same words, so those of a turn that it names are not another's too.
         text = hit.text
-        for other in cited:
-            text = text if other == turn.id else text.replace(self.turns[other].text.strip(), "", 1)
+        for other in hit.sources:
+            if other != turn.id and other in self.turns:
+                text = text.replace(self.turns[other].text.strip(), "", 1)
         return 2 * len(text) >= len(turn.text) and Haystack([text]).contains(turn)
 
     def _cited(self, hit: Hit) -> list[str]:
