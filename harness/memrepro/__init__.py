@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from memrepro.core.dataset import Hit, Session, Turn
     from memrepro.core.plugin import Context, Model
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Context", "Hit", "Model", "Session", "Turn"]
 
 

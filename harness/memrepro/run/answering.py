@@ -90,7 +90,8 @@ class Interview:
                 untouched = True
                 while untouched and self._may_go_on():
                     untouched = await self._ask_next(instance, asked)
-                if untouched or is_reader(self._spec):  # an agent may have changed its memory itself
+                # An agent may have changed its memory itself.
+                if is_reader(self._spec) or (untouched and not self._spec.keep_questions):
                     await self._check_afterwards(instance, asked)
 
     @asynccontextmanager

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 
 from memrepro.core.models import ROLES, Call, Role, Stage, Usage, total_usage
 from memrepro.core.results import Note, ServedModel, Spend
@@ -61,7 +62,8 @@ class Tally:
             for asked, served in sorted(pairs):
                 if len(names) == 1 and not is_same_model(asked, served):
                     yield Note(
-                        code="other-model", message=f"The {role} model is {asked}, but {served} replied."
+                        code="other-model",
+                        message=f"The {role} model is {PurePath(asked).name}, but {served} replied.",
                     )
         for (code, role), calls in sorted(self._warnings[arm].items()):
             what = (CALL_WARNINGS | VERDICT_WARNINGS).get(code, f"raised {code}")
