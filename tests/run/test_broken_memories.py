@@ -6,6 +6,7 @@ from memrepro.run.result import load_run
 from support.command import baseline
 from support.models import Models
 from support.plugins import Service, install
+from support.synthetic import write_synthetic
 
 TOP_1 = [f"--set=arms.mine.{setting}" for setting in ("agent=reader", "memory=mine", "top_k=1")]
 
@@ -49,7 +50,7 @@ def test_a_plugin_that_searches_at_random_is_poor_and_valid(tmp_path, models):
 def test_a_service_that_ignores_namespaces_is_invalid_before_any_data_is_sent(tmp_path, models):
     with (service := Service(one_store=True)).running() as flags:
         assert_invalid(baseline(models, *flags, cwd=tmp_path, expect=1), "came back from another")
-    assert len(service.stores["all"]) == 4
+    assert not any("Imara" in text or "Tobias" in text for text in service.stores["all"])
 
 
 @pytest.mark.parametrize("left", [[], ["No memories were found."]], ids=["nothing", "a-placeholder"])
@@ -80,6 +81,59 @@ def test_answers_from_a_memory_that_was_lost_are_asked_and_judged_again(tmp_path
     (tmp_path / "fault").unlink()
     done = run_plugin(source, tmp_path, models)
     assert (done.arm["metrics"], done.json["reused"]["answers"]) == (whole, 9)
+
+
+def test_a_service_that_loses_its_store_during_ingest_is_invalid(tmp_path, models):
+    with (service := Service()).running() as flags:
+        service.on_ingest = lambda number: number == 2 and service.stores.clear()
+        assert_invalid(baseline(models, *flags, "--sample=0", cwd=tmp_path, expect=1), "during the ingest")
+
+
+def test_a_service_that_finds_nothing_for_a_while_is_invalid(tmp_path, models):
+    def serve(operation, body):
+        asked = sum(query.endswith("?") for query in service.queries)
+        reply = Service.serve(service, operation, body)
+        return {"hits": []} if operation == "search" and 4 <= asked < 7 else reply
+
+    with (service := Service()).running() as flags:
+        service.serve = serve
+        done = baseline(models, *flags, "--sample=0", "--concurrency=1", cwd=tmp_path, expect=1)
+    assert_invalid(done, "no longer finds")
+
+
+def test_no_copy_keeps_an_answer_from_a_lost_memory(tmp_path, models):
+    source = (
+        "asked = 0\n"
+        "    def ranked(self, query):\n"
+        "        self.asked += query.endswith('?')\n"
+        "        lost = self.asked > 8 and __import__('os').path.exists('fault')\n"
+        "        return [['D1:1', f'Nothing for search {self.asked}.']] if lost else super().ranked(query)"
+    )
+    flags, data = ["--sample=0", "--set=copies=4"], write_synthetic(tmp_path / "data.json")
+    (tmp_path / "fault").touch()
+    assert_invalid(run_plugin(source, tmp_path, models, *flags, data=data, expect=1), "after its questions")
+    (tmp_path / "fault").unlink()
+    assert run_plugin(source, tmp_path, models, *flags, data=data).arm["metrics"]["recall"] == 1
+
+
+def test_a_plugin_that_finds_only_single_words_is_poor_and_valid(tmp_path, models):
+    source = (
+        "def ranked(self, query):\n"
+        "        found = [turn for turn in self.turns if query in re.findall('[a-z]+', turn[1].lower())]\n"
+        "        return self.turns if len(self.turns) == 2 else found"
+    )
+    done = run_plugin(source, tmp_path, models)
+    assert (done.arm["metrics"]["recall"], done.notes["no-hits"]) == (
+        None,
+        "18 questions got no search result.",
+    )
+
+
+def test_another_cases_turn_in_a_shared_store_is_no_paraphrase(tmp_path, models):
+    source = "def hit(self, id, text): return Hit(text)\n    def ranked(self, query): return self.turns"
+    flags = [*TOP_1[:2], "--set=arms.mine.shared_store=true", "--count=2"]
+    done = run_plugin(source, tmp_path, models, *flags, data=write_synthetic(tmp_path / "data.json"))
+    assert done.arm["denominators"]["recall"] == 20
 
 
 @pytest.fixture(scope="module")

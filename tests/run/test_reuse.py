@@ -56,6 +56,7 @@ def test_a_plan_needs_no_reader(tmp_path, models):
     memrepro("export", "run", "--to=export", cwd=tmp_path)
     memrepro("audit", "export", cwd=tmp_path)
     memrepro("report", "export", "--to=report.html", cwd=tmp_path)
+    memrepro("check", "bm25", "--set=protocol.answered=false", "--runtime=process", cwd=tmp_path)
 
 
 def test_another_model_server_is_asked(tmp_path, models):
@@ -82,8 +83,10 @@ def test_another_memory_service_is_asked(tmp_path, models, stopped):
         assert baseline(models, *second, *TOP_2, cwd=tmp_path).arm["metrics"]["recall"] < 0.1
 
 
-def test_a_service_rebuilt_at_its_address_is_asked_again(tmp_path, models):
+@pytest.mark.parametrize("until", [[], ["--until=answer"]], ids=["whole", "until"])
+def test_a_service_rebuilt_at_its_address_is_asked_again(tmp_path, models, until):
     with (service := Service()).running() as flags:
+        flags += until
         assert baseline(models, *flags, *TOP_2, cwd=tmp_path).arm["metrics"]["recall"] > 0.5
         service.worst_first = True
         done = baseline(models, *flags, *TOP_2, cwd=tmp_path)
@@ -108,8 +111,9 @@ def test_an_interrupted_run_on_a_service_is_finished(tmp_path, models):
         ("import importlib; MOST = importlib.import_module('helper').MOST", "helper.py"),
         ("from parts.most import MOST", "parts/most.py"),
         ("import pathlib; exec(pathlib.Path(__file__).with_name('most.txt').read_text())", "most.txt"),
+        ("import pathlib; exec(pathlib.Path(__file__).with_suffix('.cfg').read_text())", "mine.cfg"),
     ],
-    ids=["import", "dynamic", "package", "data"],
+    ids=["import", "dynamic", "package", "data", "same-stem"],
 )
 def test_an_edit_to_any_of_a_plugins_files_gives_a_new_result(tmp_path, models, source, file):
     env, helper = install(tmp_path / "site", source + KEEPS_SOME), tmp_path / "site" / file
@@ -120,6 +124,26 @@ def test_an_edit_to_any_of_a_plugins_files_gives_a_new_result(tmp_path, models, 
         done = baseline(models, "--arm=mine", data=data, cwd=tmp_path, env=env)
         recalls.append((done.arm["metrics"]["recall"], done.json["reused"]["answers"]))
     assert recalls == [(pytest.approx(1 / 3), 0), (1, 0), (1, 6)]
+
+
+def test_what_a_plugin_or_its_run_writes_beside_it_is_not_its_code(tmp_path, models):
+    source = "class Mine(Words):\n    stop_words = ['runs']\n    open('memory.log', 'a').write('started')"
+    env = install(tmp_path, source)
+    reused = [
+        baseline(models, "--arm=mine", "--count=1", out="runs/a", cwd=tmp_path, env=env) for _ in range(2)
+    ]
+    assert [done.json["reused"]["answers"] for done in reused] == [0, 2]
+
+
+def test_a_finished_result_can_be_exported_after_a_later_start(tmp_path, models):
+    before = baseline(models, "--arm=bm25", "--count=1", cwd=tmp_path).arm["metrics"]
+    baseline(models, "--arm=bm25", "--count=1", "--fresh", "--token-budget=0", cwd=tmp_path, expect=1)
+    assert "--start 1" in memrepro("export", "run", "--to=export", cwd=tmp_path, expect=1).stderr
+    memrepro("export", "run", "--to=export", "--start=1", "--tape", cwd=tmp_path)
+    assert (
+        json.loads(memrepro("replay", "export", "--json", cwd=tmp_path).stdout)["arms"][0]["metrics"]
+        == before
+    )
 
 
 def test_an_edited_plugin_borrows_no_snapshot_of_its_old_code(tmp_path, models):

@@ -37,6 +37,7 @@ def test_resuming_it_stops_before_any_spending_and_starting_over_keeps_its_answe
 
     assert arms_of(memrepro(*resume(models, "--fresh"), cwd=tmp_path))["bm25"]["graded"] == 4
     assert len(entries(tmp_path / "run", "answered")) == 4 + 4
+    assert load_run(tmp_path / "run", start=1).provenance.memrepro == "0.1.0"
 
 
 @settings(max_examples=150)

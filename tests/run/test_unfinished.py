@@ -37,6 +37,20 @@ def test_an_unfinished_reply_is_a_failed_row_with_its_cause(tmp_path, models, ho
     assert f"reply-{how}" in done.notes
 
 
+@pytest.mark.parametrize(
+    ("reply", "how"),
+    [
+        ({"content": "It was", "finish_reason": "MAX_TOKENS"}, "cut"),
+        ({"content": "It was", "finish_reason": "content_filter: PROHIBITED_CONTENT"}, "filtered"),
+        ({"content": ""}, "empty"),
+    ],
+)
+def test_a_providers_own_way_to_end_early_is_known(tmp_path, models, reply, how):
+    spoil(models, reply)
+    baseline(models, "--arm=bm25", cwd=tmp_path, expect=1)
+    assert [row.failure for row in load_run(tmp_path / "run").rows if row.failure] == [how]
+
+
 def test_a_protocols_own_short_limit_is_followed_and_counted(tmp_path, models):
     spoil(models, UNFINISHED["cut"])
     done = baseline(models, "--arm=bm25", "--set=protocol.reading.request.max_tokens=32", cwd=tmp_path)

@@ -29,8 +29,10 @@ def test_a_short_list_of_words_does_not_stand_for_every_turn():
     assert found(Hit(" ".join(THINGS), IDS)) == {}
 
 
-def test_an_empty_hit_stands_for_nothing():
-    assert found(Hit(" ", IDS[:1])) == {}
+def test_one_source_counts_only_for_a_text_that_is_about_that_turn():
+    assert found(Hit("Ana has a new boat.", IDS[:1])) == {"D1:1": 1}
+    assert found(Hit("ok", IDS[:1]), Hit(" ", IDS[:1])) == {}
+    assert found(Hit(TURNS[1].text, IDS[:1])) == {"D1:2": 1}
 
 
 def test_a_window_that_names_its_middle_turn_carries_its_neighbours():

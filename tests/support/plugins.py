@@ -52,11 +52,12 @@ class Service:
     def __init__(self, *, worst_first=False, one_store=False):
         self.worst_first, self.one_store = worst_first, one_store
         self.stores, self.queries = defaultdict(list), []
-        self.on_search = lambda query: None
+        self.on_search = self.on_ingest = lambda _: None
 
     def serve(self, operation, body):
         name = "all" if self.one_store else body["namespace"]
         if operation == "ingest":
+            self.on_ingest(body["session"]["number"])
             self.stores[name] += [turn["text"] for turn in body["session"]["turns"]]
         if operation != "search":
             return {"memories": self.stores[name]}

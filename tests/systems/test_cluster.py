@@ -129,9 +129,9 @@ def test_workers_share_one_budget_use_their_own_key_and_resume(tmp_path, models,
     write_dataset(tmp_path / "data.json", cases=4, questions=6)
     own_key = "--set=profile.chat.key_variable=WORKERS_KEY", "--set=profile.chat.max_output_tokens=50"
     arguments = run_arguments("locomo_baselines", models, "--arm=bm25", processes, *own_key, data="data.json")
-    done = memrepro(*arguments, "--token-budget=5000", cwd=tmp_path, expect=1)
-    assert "--token-budget 5000 is reached" in done.stderr
-    assert 2500 < models.input_tokens + models.output_tokens <= 5000
+    done = memrepro(*arguments, "--token-budget=8000", cwd=tmp_path, expect=1)
+    assert "--token-budget 8000 is reached" in done.stderr
+    assert 4000 < models.input_tokens + models.output_tokens <= 8000
     assert {seen.headers["authorization"] for seen in models.requests} == {"Bearer key-of-the-workers"}
 
     usage = json.loads(memrepro(*arguments, cwd=tmp_path).stdout)["arms"][0]["usage"]

@@ -141,18 +141,19 @@ def test_a_service_that_is_down_makes_the_run_invalid(tmp_path, models):
 UNENTITLED = """
 from mcp.server import MCPServer
 
-server, told = MCPServer("stand-in"), []
+server, told = MCPServer("stand-in"), open("told.txt", "a+", buffering=1)
 
 
 @server.tool()
 def remember(content: str) -> str:
-    told.append(content)
+    print(repr(content), file=told)
     return "noted"
 
 
 @server.tool()
 def search(text: str, limit: int = 1) -> list[str]:
-    return told[:limit] if ENTITLED else []
+    told.seek(0)
+    return told.readlines()[:limit] if ENTITLED else []
 
 
 server.run()

@@ -89,6 +89,8 @@ def _print(outcome: "Audit") -> None:
         say("This is a recount of what the file stores: no answer was judged again.")
     elif outcome.rejudged:
         say("Each verdict was held against the judge's reply. F1 was taken as stored.")
+    elif outcome.dataset and outcome.result and all(row.answer is None for row in outcome.result.rows):
+        say("Categories and evidence totals were recomputed. It holds no answers, so F1 was taken as stored.")
     elif outcome.dataset:
         say(f"F1, categories and evidence totals were recomputed from {outcome.dataset.info.label}.")
     else:

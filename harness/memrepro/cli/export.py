@@ -19,6 +19,9 @@ def export(
     answers: Annotated[
         bool, typer.Option("--answers", help="Add the answers about your own data. A tape holds them too.")
     ] = False,
+    start: Annotated[
+        int | None, typer.Option(metavar="N", help="The result of the folder's Nth start, not of its last.")
+    ] = None,
     calibration: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add what `calibrate --to` found of the run's judge.")
     ] = None,
@@ -37,11 +40,13 @@ def export(
     from memrepro.evidence.export import export as write_export
     from memrepro.evidence.load import find_dataset
     from memrepro.evidence.rejudged import rejudged_file
-    from memrepro.run.result import is_run, load_run, read_tape
+    from memrepro.run.result import is_run, last_complete_start, load_run, read_tape
 
     if not is_run(run) or rejudged_file(run):
         raise InputError("not a run's folder", file=run, remedy="Name the folder that `memrepro run` wrote.")
-    result = load_run(run)
+    result = load_run(run, start)
+    if result.status != "complete" and (earlier := last_complete_start(run)):
+        err.print(f"The folder also holds a complete result, which --start {earlier} exports.")
     if submission:
         names = export_submissions(result, to, find_dataset(result, run, data))
         out.print(f"Wrote {', '.join(names)} in {to}")
@@ -49,7 +54,7 @@ def export(
     seal = write_export(
         result,
         to,
-        tape=read_tape(run) if tape else None,
+        tape=read_tape(run, start) if tape else None,
         judge_replies=judge_replies,
         answers=answers,
         calibration=calibration,

@@ -13,12 +13,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from memrepro.core.digests import digest, file_digest
+from memrepro.core.outputs import LEDGER
 from memrepro.core.paths import BUNDLE, PACKAGE
 
 # These move bytes, and decide no result.
 PLUMBING = {"aiohttp", "filelock", "genai_prices", "httpx", "platformdirs", "psutil", "pydantic", "uv"}
 # Our own source is formatted, so a pattern finds its imports, many times sooner than a parser.
 _IMPORT = re.compile(r"\n *(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))")
+_WRITTEN = re.compile(r"\.(?:pyc|log|lock|tmp|cache|db|sqlite3?)(?:[.-]\w+)?$")
 _SITE = {"site-packages", "dist-packages"}
 
 
@@ -133,8 +135,14 @@ def _places(module: str) -> list[Path]:
 
 def _files_at(place: Path) -> Iterator[Path]:
     for file in place.rglob("[!.]*") if place.is_dir() else [place]:
-        if file.is_file() and "__pycache__" not in file.parts:
+        if file.is_file() and not _is_output(file, place):
             yield file
+
+
+def _is_output(file: Path, place: Path) -> bool:
+    """What a plugin or a run writes would change the hash at every start, and no run could resume."""
+    folders = (folder for folder in file.parents if folder.is_relative_to(place))
+    return bool(_WRITTEN.search(file.name)) or any((folder / LEDGER).exists() for folder in folders)
 
 
 def _references(source: Path) -> tuple[list[str], list[Path]]:
@@ -151,7 +159,7 @@ def _references(source: Path) -> tuple[list[str], list[Path]]:
     for path in source.parent.glob("[!.]*"):
         if path.suffix == ".py" and path.stem in texts:  # as in import_module("helper")
             modules.append(path.stem)
-        elif path.name in first_parts:
+        elif path.name in first_parts or path.stem == source.stem:  # the latter, as in with_suffix(".json")
             named += _files_at(path)
     return [name.partition(".")[0] for name in modules], named
 

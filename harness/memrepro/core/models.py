@@ -9,8 +9,8 @@ from memrepro.core.record import Record, optional
 
 Role = Literal["answer", "extract", "embed", "judge"]
 Stage = Literal["canary", "ingest", "answer", "judge"]
-# Why a reply is not an answer: the output limit, the provider's filter, the model's refusal, or a tool call.
-Unfinished = Literal["cut", "filtered", "refused", "tool-call"]
+# Why a reply is not an answer: the output limit, the provider's filter, a refusal, a tool call, no text.
+Unfinished = Literal["cut", "filtered", "refused", "tool-call", "empty"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 

@@ -48,7 +48,9 @@ def open_judgeable(path: Path, data: Path | None, mapping: Mapping[str, str]) ->
         remedy = "Give the dataset with --data."
     if all(row.answer is None for row in source.result.rows):
         theirs = "If it has some, say where with --map prediction=FIELD."
-        remedy = theirs if is_foreign(path) else "An export on your own data holds them only with --answers."
+        remedy = (
+            theirs if is_foreign(path) else "Its plan had no reader, or it was exported without --answers."
+        )
         raise InputError("holds no answers to judge", file=path, remedy=remedy)
     if not any(map(source.task, source.result.rows)):
         raise InputError("the questions or their gold answers are not at hand", file=path, remedy=remedy)

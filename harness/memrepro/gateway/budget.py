@@ -67,7 +67,7 @@ class Budget:
         self._open: set[Reservation] = set()
         # In order of arrival, so that small calls cannot starve a large one. The judge's queue apart.
         self._queues = {False: asyncio.Lock(), True: asyncio.Lock()}
-        self._settled = asyncio.Event()
+        self._changed = asyncio.Event()
         self._least = Charge()  # the largest bill that passed its reservation; no later one is smaller
         self._verdict = Reservation(Charge())  # the most that a judge's call has held, and been charged
         self._verdicts_waiting = 0
@@ -82,6 +82,7 @@ class Budget:
             reservation = await self._reserve(bound, judging=judging)
         finally:
             self._verdicts_waiting -= judging
+            self._changed.set()
         try:
             yield reservation
         finally:
@@ -91,7 +92,7 @@ class Budget:
                 self._verdict.charged = self._verdict.charged.at_least(reservation.charged)
             if self.is_overbilled(reservation):
                 self._least = self._least.at_least(reservation.charged)
-            self._settled.set()
+            self._changed.set()
 
     def is_overbilled(self, reservation: Reservation) -> bool:
         """Whether the provider billed more than it should have been able to, in a unit that is capped."""
@@ -103,10 +104,10 @@ class Budget:
         """Calls in flight nearly always cost less than they hold, so wait for them before giving up."""
         async with self._queues[judging]:
             while passed := self._cap_passed_by(bound.at_least(self._least), judging=judging):
-                if not self._open:
+                if not self._open and (judging or not self._verdicts_waiting):
                     raise RunStopped(passed, remedy="Run the same command with a higher cap to resume.")
-                self._settled.clear()
-                await self._settled.wait()
+                self._changed.clear()
+                await self._changed.wait()
             reservation = Reservation(bound.at_least(self._least))
             self._open.add(reservation)
             return reservation
@@ -115,18 +116,19 @@ class Budget:
         if self.caps.max_usd is None and self.caps.tokens is None:
             return None
         if not judging:  # an answer that could not be graded is not worth buying
-            charge += self._verdict.held + self._verdict.charged * (len(self._open) + self._verdicts_waiting)
-        what = "the next call" + " and its verdict" * (not judging and self._verdict.held != Charge())
+            charge = charge.at_least(
+                self._verdict.held + self._verdict.charged * (len(self._open) + self._verdicts_waiting)
+            )
         charges = [self._spent, charge, *(reservation.held for reservation in self._open)]
         if self.caps.max_usd is not None and sum(each.usd for each in charges) > self.caps.max_usd:
             return (
                 f"--max-usd {self.caps.max_usd:g} is reached: ${self._spent.usd:.4f} is charged, "
-                f"and {what} could cost ${charge.usd:.4f}"
+                f"and the next call could cost ${charge.usd:.4f}"
             )
         if self.caps.tokens is not None and sum(each.tokens for each in charges) > self.caps.tokens:
             return (
                 f"--token-budget {self.caps.tokens} is reached: {self._spent.tokens:,} tokens are charged, "
-                f"and {what} could use {charge.tokens:,}"
+                f"and the next call could use {charge.tokens:,}"
             )
         return None
 

@@ -33,7 +33,8 @@ BY_CODE = {
     r"|AccountOverdue|SetLimitExceeded|\bQuotaExceeded",
     "bad-key": r"invalid_api_key|authentication",
     "context-overflow": r"context_length|exceed_context_size|request_too_large",
-    "moderation": r"SensitiveContentDetected|content_policy|content_filter|moderation|guardrail",
+    "moderation": r"SensitiveContentDetected|content_policy|content_filter|moderation|guardrail"
+    r"|data_inspection",
     "refused-parameter": r"unsupported_(value|parameter)",
     "rate-limit": r"rate_?limit|slow_down|RequestBurstTooFast",
     "overloaded": r"overloaded",
@@ -44,6 +45,7 @@ BY_MESSAGE = (
     (400, r"usage limits|spend limit|credit balance", "quota"),
     (400, r"api key not valid|valid api key", "bad-key"),
     (400, r"context (length|size|window)|prompt is too long", "context-overflow"),
+    (400, r"flagged|usage polic|content exists risk|inappropriate content", "moderation"),
     (403, r"moderation|flagged|guardrail", "moderation"),
     (503, r"routing requirements|no (allowed|available) (model )?provider|no endpoints", "no-host"),
 )

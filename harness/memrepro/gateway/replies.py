@@ -9,12 +9,13 @@ from memrepro.gateway.wire import Json
 
 FINISH_WARNINGS = {"length": "length-stop", "content_filter": "content-filter"}
 # The faults of a call that say the same as an unfinished reply.
-OF_FAULT: dict[str, Unfinished] = {"length-stop": "cut", "moderation": "filtered"}
+OF_FAULT: dict[str, Unfinished] = {"length-stop": "cut", "moderation": "filtered", "empty-reply": "empty"}
 WORDING: dict[Unfinished, str] = {
     "cut": "cut at the output limit",
     "filtered": "stopped by the provider's filter",
     "refused": "a refusal",
     "tool-call": "only a tool call",
+    "empty": "empty",
 }
 
 

@@ -5,18 +5,19 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 from memrepro.benchmarks.posing import pose
-from memrepro.core.dataset import Item, Question
+from memrepro.core.dataset import Hit, Item, Question
 from memrepro.core.errors import ModelError, ServiceError, UnfinishedReply
-from memrepro.core.models import Origin, total_usage
+from memrepro.core.models import Origin, Usage, total_usage
 from memrepro.core.results import Failure
 from memrepro.gateway.replies import require_finished_turn
 from memrepro.gateway.request import Trace
 from memrepro.run.backlog import Asked
 from memrepro.run.bench import Bench, Instance, together
-from memrepro.run.entries import Answered, Ingested
+from memrepro.run.entries import Answered, Ingested, Probe
 from memrepro.run.ledger import new_attempt
 from memrepro.run.probing import check_probes
 from memrepro.run.stores import Store
@@ -28,10 +29,20 @@ from memrepro.systems.memories.oracle import RevealedQuestion
 
 FAILURES_IN_A_ROW = 8  # then the case's other questions are left for a rerun
 QUESTIONS_PER_COPY = 8  # fewer do not repay starting the services again
+QUESTIONS_PER_CHECK = 50  # the most that a copy answers between two checks of its memory
 WHOLE_HISTORY_SHARE = 0.8  # a search that returns this much of the text has chosen nothing
 
 # It is handed the question's place among those in flight, which it may keep by `pop_all`.
 OnAnswer = Callable[[Asked, Answered, AsyncExitStack], None]
+
+
+@dataclass(eq=False)
+class _Copy:
+    """One opening of the snapshot."""
+
+    instance: Instance
+    unchecked: list[str] = field(default_factory=list)  # the questions answered since its last check
+    last_ranking: Sequence[Hit] | None = None
 
 
 class Interview:
@@ -41,26 +52,40 @@ class Interview:
         self._bench, self._arm, self._store, self._on_answer = bench, arm, store, on_answer
         self._spec, self._hash = bench.job.plan.arms[arm], bench.hashes[arm].answer
         self._snapshot = bench.snapshot(ingested.attempt) if ingested else None
-        self._probes = ingested.probes if ingested else []
+        self._probes = ingested.probes if ingested and needs_of(self._spec).canary else []
         self._characters = sum(len(turn.text) for history in store.contents() for turn in history.turns)
         self._waiting: deque[Asked] = deque()
+        self._copies: list[_Copy] = []
+        self._is_lost = False
         self._failures_in_a_row = 0
         self._lanes = 1
 
     async def run(self, questions: Sequence[Asked]) -> None:
         self._waiting.extend(questions)
+        try:
+            await self._ask_all()
+        finally:
+            # Nothing says when the memory was lost, or that the other copies kept theirs.
+            for copy in self._copies if self._is_lost else ():
+                for question in copy.unchecked:
+                    withdrawn = Answered(
+                        attempt=new_attempt(self._hash), failure="invalid-case", usage=Usage()
+                    )
+                    self._bench.ledger.add(withdrawn, self._hash, question)
+
+    async def _ask_all(self) -> None:
         needs = needs_of(self._spec)
         if needs.services or needs.serial:  # a service keeps a question until it is erased
             await self._on_copies()
             return
-        async with self._started() as (instance, asked):
+        async with self._started() as copy:
 
             async def lane() -> None:
                 while self._may_go_on():
-                    await self._ask_next(instance, asked)
+                    await self._ask_next(copy)
 
-            await together(lane() for _ in questions[: self._bench.job.concurrency])
-            await self._check_afterwards(instance, asked)
+            await together(lane() for _ in range(min(len(self._waiting), self._bench.job.concurrency)))
+            await self._check(copy)
 
     async def _on_copies(self) -> None:
         """Further copies of the snapshot start in whatever room the other cases leave."""
@@ -86,37 +111,41 @@ class Interview:
 
     async def _lane(self) -> None:
         while self._may_go_on():
-            async with self._started() as (instance, asked):
+            async with self._started() as copy:
                 untouched = True
                 while untouched and self._may_go_on():
-                    untouched = await self._ask_next(instance, asked)
-                # An agent may have changed its memory itself.
-                if is_reader(self._spec) or (untouched and not self._spec.keep_questions):
-                    await self._check_afterwards(instance, asked)
+                    untouched = await self._ask_next(copy)
+                if untouched or is_reader(self._spec):  # an agent may have changed its memory itself
+                    await self._check(copy)
 
     @asynccontextmanager
-    async def _started(self) -> AsyncIterator[tuple[Instance, list[str]]]:
-        """A copy of the snapshot, and a list for the questions that it answers."""
-        async with self._bench.started(
-            self._origin(self._store.id, None), "answer", self._snapshot
-        ) as instance:
+    async def _started(self) -> AsyncIterator[_Copy]:
+        async with self._bench.started(self._origin(self._store.id), "answer", self._snapshot) as instance:
             await check_probes(
-                instance, self._origin(self._store.id, None), self._probes, "opened from its snapshot"
+                instance, self._origin(self._store.id), self._probes, "opened from its snapshot"
             )
-            yield instance, []
+            self._copies.append(copy := _Copy(instance))
+            yield copy
 
-    async def _check_afterwards(self, instance: Instance, asked: Sequence[str]) -> None:
+    async def _check(self, copy: _Copy) -> None:
+        vouched = set(copy.unchecked)
+        await self._probe(copy, self._probes)
+        copy.unchecked = [question for question in copy.unchecked if question not in vouched]
+
+    async def _probe(self, copy: _Copy, probes: Sequence[Probe]) -> None:
+        if self._spec.keep_questions:  # they change what it finds
+            return
         try:
-            await check_probes(
-                instance, self._origin(self._store.id, None), self._probes, "after its questions"
-            )
+            await check_probes(copy.instance, self._origin(self._store.id), probes, "after its questions")
         except ServiceError:
-            for question in asked:  # nothing says when the memory was lost, so a rerun asks them all again
-                withdrawn = Answered(
-                    attempt=new_attempt(self._hash), failure="invalid-case", usage=total_usage([])
-                )
-                self._bench.ledger.add(withdrawn, self._hash, question)
+            self._is_lost = True
             raise
+
+    async def _doubt(self, copy: _Copy, answer: Answer) -> None:
+        """An emptied memory finds nothing, or says the same each time. Such an answer waits for a probe."""
+        before, copy.last_ranking = copy.last_ranking, answer.ranking
+        if self._probes and answer.ranking is not None and (not answer.ranking or answer.ranking == before):
+            await self._probe(copy, self._probes[:1])
 
     def _may_go_on(self) -> bool:
         return (
@@ -125,9 +154,9 @@ class Interview:
             and self._failures_in_a_row < FAILURES_IN_A_ROW
         )
 
-    async def _ask_next(self, instance: Instance, asked: list[str]) -> bool:
+    async def _ask_next(self, copy: _Copy) -> bool:
         """Record the outcome. Return whether the memory is still fit for another question."""
-        case, item = self._waiting.popleft()
+        (case, item), instance = self._waiting.popleft(), copy.instance
 
         async def exchange() -> tuple[Answer, float, bool]:
             started = time.monotonic()
@@ -145,6 +174,7 @@ class Interview:
                     self._require_finished(trace, None)
                     raise
                 self._require_finished(trace, answer)
+                await self._doubt(copy, answer)
             except ModelError as error:
                 self._record_failure(item, trace, error, answer)
                 return untouched
@@ -154,8 +184,10 @@ class Interview:
             self._failures_in_a_row = 0
             happened = self._what_happened(case, answer, trace, untouched=untouched)
             answered = self._record(item, trace, seconds=round(seconds, 3), **happened)
-            asked.append(item.id)
+            copy.unchecked.append(item.id)
             self._on_answer((case, item), answered, slot)
+        if untouched and len(copy.unchecked) == QUESTIONS_PER_CHECK:
+            await self._check(copy)
         return untouched
 
     def _question(self, case: str, item: Item) -> Question:
@@ -188,6 +220,8 @@ class Interview:
             happened["hits"] = self._store.records[case].of(answer.ranking or answer.hits, answer.hits)
             if ranked and sum(len(hit.text) for hit in answer.hits) > WHOLE_HISTORY_SHARE * self._characters:
                 warnings.add("whole-history")
+            if ranked and not answer.ranking:
+                warnings.add("no-hits")
         return happened | {"warnings": sorted(warnings)}
 
     def _record_failure(self, item: Item, trace: Trace, error: ModelError, answer: Answer | None) -> None:
@@ -207,7 +241,7 @@ class Interview:
         self._bench.progress.advance(self._arm, "answer")
         return answered
 
-    def _origin(self, case: str, item: Item | None) -> Origin:
+    def _origin(self, case: str, item: Item | None = None) -> Origin:
         question = item.id if item else None
         return Origin(
             arm=self._arm, case=case, stage="answer", question=question, attempt=new_attempt(self._hash)

@@ -17,6 +17,7 @@ from memrepro.scoring.wording import count
 WARNINGS = {
     "context-cut": "had their context cut to the arm's budget",
     "whole-history": "were shown search results about as long as the whole history, which tests no search",
+    "no-hits": "got no search result",
     "length-stop": "had a reply cut at the protocol's own limit, or one that the agent went on from",
     "content-filter": "had a reply filtered, after which the agent went on",
     "tool-error": "had a tool call that returned an error",
@@ -149,10 +150,9 @@ class ArmRecord:
         if f"external:{self._name}" in self._plan.pins:
             message = "It runs elsewhere, so its version is unpinned and its own model calls are unmetered."
             yield Note(code="unpinned", message=message)
-            starts = len({start for start, kind in self.contributions if kind in ("ingests", "answers")})
-            if starts > 1:
+            if any(start != self._started.id for start, kind in self.contributions if kind != "scores"):
                 message = (
-                    f"Its work was done in {starts} starts, and nothing shows that its code stayed the same."
+                    "Some of its work is an earlier start's, and nothing shows that its code is the same."
                 )
                 yield Note(code="several-starts", message=message)
         if self._ledger.latest(Repaired):
@@ -169,7 +169,7 @@ class ArmRecord:
             else:
                 yield from (Note(code=note.code, message=f"{case}: {note.message}") for case in names)
         paraphrased = sum(ingested.stored is None for ingested in self._ingests.values())
-        if paraphrased and not self._cites:
+        if paraphrased and not self._cites and any(row.status != "failed" for row in self.rows):
             message = (
                 f"Recall is not measured in {paraphrased} cases, where the memory paraphrased the turns."
             )

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 from memrepro.benchmarks.templates import Templates
+from memrepro.core.dataset import Question
 from memrepro.core.models import Origin, Role, Stage
 from memrepro.gateway.channel import Channel
 from memrepro.gateway.gateway import Gateway
@@ -20,6 +21,7 @@ from memrepro.run.job import Job
 from memrepro.run.ledger import Ledger
 from memrepro.run.snapshots import snapshot_in
 from memrepro.runtime.stack import Runtime, Stack
+from memrepro.scoring.recall import Haystack
 from memrepro.systems.agent import Agent
 from memrepro.systems.catalog import agent_kind, needs_of
 from memrepro.systems.setting import Setting
@@ -136,6 +138,15 @@ class Instance:
 
     async def do(self, work: Coroutine[Any, Any, Value], trace: Trace) -> Value:
         return await self.bench.watched(work, self.channel, trace)
+
+    async def shown(self, question: Question, origin: Origin) -> tuple[Haystack, bool]:
+        """What a question put before the answering model, and whether it could then be erased."""
+        trace = self.channel.begin(origin)
+        answer = await self.do(self.agent.ask(question), trace)
+        erased = await self.do(self.agent.forget_question(), trace)
+        if self.bench.job.plan.protocol.answered:
+            return Haystack.of_requests(trace.requests), erased
+        return Haystack(f"{hit.header} {hit.time} {hit.text}" for hit in answer.hits or ()), erased
 
 
 @asynccontextmanager

@@ -15,7 +15,6 @@ from memrepro.run.ingesting import filled
 from memrepro.run.job import Job
 from memrepro.run.ledger import new_attempt
 from memrepro.run.namespaces import delete_namespace
-from memrepro.scoring.recall import Haystack
 from memrepro.systems.catalog import needs_of
 
 WHEN = datetime(2023, 3, 4, 10)
@@ -83,10 +82,6 @@ async def _store(bench: Bench, origin: Origin, thing: str, name: str) -> AsyncIt
 
 
 async def _reaches(instance: Instance, origin: Origin, question: str, name: str) -> bool:
-    job, agent, trace = instance.bench.job, instance.agent, instance.channel.begin(origin)
-    details = job.cases[0].items[0].question.details  # the protocol's prompts may need them
-    answer = await instance.do(agent.ask(Question(question, WHEN, details)), trace)
-    await instance.do(agent.forget_question(), trace)
-    if job.plan.protocol.answered:
-        return Haystack.of_requests(trace.requests).contains(Turn("", "", name))
-    return Haystack(hit.text for hit in answer.hits or ()).contains(Turn("", "", name))
+    details = instance.bench.job.cases[0].items[0].question.details  # the protocol's prompts may need them
+    shown, _ = await instance.shown(Question(question, WHEN, details), origin)
+    return shown.contains(Turn("", "", name))

@@ -99,10 +99,7 @@ class Subject:
         return await self.instance.do(self.agent.settle(), trace)
 
     async def shown(self, question: str) -> tuple[Haystack, bool]:
-        """What the answering model was shown, and whether the question could then be erased."""
-        trace = self.instance.channel.begin(self.origin)
-        await self.instance.do(self.agent.ask(Question(question, TODAY)), trace)
-        return Haystack.of_requests(trace.requests), await self.agent.forget_question()
+        return await self.instance.shown(Question(question, TODAY), self.origin)
 
     async def recalls(self, fact: Fact) -> bool:
         return _holds((await self.shown(fact.question))[0], fact.name)

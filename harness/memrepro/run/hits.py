@@ -8,6 +8,11 @@ from memrepro.systems.tokens import count_tokens
 from memrepro.systems.transcript import turn_lines
 
 
+def elsewhere(turn: str) -> str:
+    """An id for another case's turn in a shared store, which matches none of this case's."""
+    return f"other/{turn}"
+
+
 class HitRecords:
     """For one case. A hit that is one turn as written is stored as its id, which keeps a ledger small."""
 
@@ -30,8 +35,8 @@ class HitRecords:
 
     def _record(self, text: str, sources: tuple[str, ...], shown: bool) -> Retrieved:
         if (key := (text, sources, shown)) not in self._made:
-            if self._own_ids is not None:  # another case's turn gets an id that matches none of this one's
-                sources = tuple(self._own_ids.get(each, f"other/{each}") for each in sources)
+            if self._own_ids is not None:
+                sources = tuple(self._own_ids.get(each, elsewhere(each)) for each in sources)
             turn = self._as_written.get(sources[0]) if len(sources) == 1 else None
             is_turn = turn is not None and turn.text == text
             tokens = count_tokens(f"{text}\n")  # as lines of a context

@@ -10,6 +10,7 @@ from memrepro.run.bench import Instance
 from memrepro.run.entries import Probe
 from memrepro.run.stores import Store
 from memrepro.scoring.tracing import Vocabulary
+from memrepro.scoring.words import search_words
 from memrepro.systems.catalog import needs_of
 
 QUERY_CHARACTERS = 200
@@ -21,27 +22,35 @@ KEPT_SHARE = 0.5  # not all: a hosted embedder's vectors vary a little
 def needs_probes(arm: ArmSpec) -> bool:
     """A baseline is its snapshot, which is checked by hash."""
     needs = needs_of(arm)
-    return needs.canary and bool(needs.services or needs.unconfined)
+    return bool(needs.services or needs.unconfined)
 
 
 async def take_probes(instance: Instance, origin: Origin, store: Store) -> list[Probe]:
     """Search for the first session, the middle one and the last."""
-    sessions = _kept_sessions(store)
+    if not (sessions := _kept_sessions(store)):
+        return []
     vocabulary = Vocabulary([turn for session in sessions for turn in session.turns])
-    probes = []
-    places = sorted({0, len(sessions) // 2, len(sessions) - 1}) if sessions else []
-    for session in (sessions[place] for place in places):
-        query = max((turn.text for turn in session.turns), key=len)[:QUERY_CHARACTERS]
-        probe = Probe(session=session.number, query=query, words=[])
-        first, second = [await _search(instance, origin, probe) for _ in range(2)]
-        if first and second:
-            words, again = (vocabulary.rare_in(" ".join(found)) for found in (first, second))
-            steady = words & again
-            telling = len(steady) >= max(FEWEST_WORDS, STEADY_SHARE * len(words | again))
-            probes.append(probe.model_copy(update={"words": sorted(steady) if telling else []}))
-    if places and not probes:
+    chosen = (sessions[place] for place in sorted({0, len(sessions) // 2, len(sessions) - 1}))
+    probes = [probe for each in chosen if (probe := await _take_probe(instance, origin, each, vocabulary))]
+    if not probes:
         raise ServiceError("the memory is empty: its search finds nothing of what it was given")
     return probes
+
+
+async def _take_probe(
+    instance: Instance, origin: Origin, session: Session, vocabulary: Vocabulary
+) -> Probe | None:
+    """By the start of its longest turn or, for a memory that wants every word to match, by one word."""
+    text = max((turn.text for turn in session.turns), key=len)[:QUERY_CHARACTERS]
+    for query in (text, max(search_words(text)[:-1], key=len, default=text)):
+        probe = Probe(session=session.number, query=query, words=[])
+        if (first := await _search(instance, origin, probe)) and (
+            second := await _search(instance, origin, probe)
+        ):
+            words, again = (vocabulary.rare_in(" ".join(found)) for found in (first, second))
+            is_steady = len(words & again) >= max(FEWEST_WORDS, STEADY_SHARE * len(words | again))
+            return probe.model_copy(update={"words": sorted(words & again)}) if is_steady else probe
+    return None
 
 
 async def check_probes(instance: Instance, origin: Origin, probes: Sequence[Probe], when: str) -> None:

@@ -23,6 +23,8 @@ from memrepro.run.ledger import Ledger, is_attempt_under, open_ledger
 from memrepro.run.tally import Tally, passed_caps
 from memrepro.run.version1 import ScoredAnswer
 
+WORST_FIRST = ("invalid", "incomplete", "complete")
+
 
 def is_run(folder: Path) -> bool:
     return (folder / LEDGER).is_file()
@@ -35,9 +37,10 @@ def last_start(folder: Path) -> Started | None:
         return ledger.latest(Started).get("")
 
 
-def load_run(folder: Path) -> Result:
+def load_run(folder: Path, start: int | None = None) -> Result:
+    """As its last start planned it, or the one of that number."""
     with open_ledger(folder) as ledger:
-        started = _last_start(ledger, folder)
+        started = _chosen_start(ledger, folder, start)
         plan = started.provenance.plan
         tally = Tally(call for call in ledger.calls() if _is_planned(call, started))
         of_the_run = list(passed_caps(ledger.calls(), started.max_usd, started.token_budget))
@@ -56,14 +59,9 @@ def load_run(folder: Path) -> Result:
     provenance = started.provenance.model_copy(
         update={"served": tally.served(), "starts": starts, "dirty": dirty}
     )
-    statuses = {record.status for record in records}
     return Result(
         name=plan.experiment,
-        status="invalid"
-        if "invalid" in statuses
-        else "incomplete"
-        if "incomplete" in statuses
-        else "complete",
+        status=min((record.status for record in records), key=WORST_FIRST.index),
         setup=setup,
         arms=arms,
         rows=[row for record in records for row in record.rows],
@@ -85,12 +83,12 @@ def load_tape(folder: Path) -> list[TapeEntry]:
     return list(read_tape(folder))
 
 
-def read_tape(folder: Path) -> Iterator[TapeEntry]:
+def read_tape(folder: Path, start: int | None = None) -> Iterator[TapeEntry]:
     """The replies behind the result. Those of abandoned attempts are left out."""
     from memrepro.gateway.tape import tape_entry  # here, so that reading a result imports no server
 
     with open_ledger(folder) as ledger:
-        started = _last_start(ledger, folder)
+        started = _chosen_start(ledger, folder, start)
         answers = Answered if started.id else ScoredAnswer
         attempts = {each for hashes in started.hashes.values() for each in _attempts(ledger, hashes, answers)}
         for call in ledger.calls(replies=True):
@@ -132,6 +130,27 @@ def dataset_path(folder: Path) -> Path | None:
     with open_ledger(folder) as ledger:
         path = Path(_last_start(ledger, folder).data)
     return path if path.exists() else None
+
+
+def last_complete_start(folder: Path) -> int | None:
+    """Its number, from 1."""
+    with open_ledger(folder) as ledger:
+        for number, started in reversed(list(enumerate(_starts(ledger), 1))):
+            if all(ArmRecord(ledger, started, name).status == "complete" for name in started.hashes):
+                return number
+    return None
+
+
+def _starts(ledger: Ledger) -> list[Started]:
+    return list(ledger.newest_first(Started))[::-1]
+
+
+def _chosen_start(ledger: Ledger, folder: Path, number: int | None) -> Started:
+    if number is None:
+        return _last_start(ledger, folder)
+    if not 1 <= number <= len(starts := _starts(ledger)):
+        raise InputError(f"it has no start {number}", file=folder, remedy=f"Choose from 1 to {len(starts)}.")
+    return starts[number - 1]
 
 
 def _last_start(ledger: Ledger, folder: Path) -> Started:

@@ -1,11 +1,16 @@
 """Scoring stored answers with the scorers that need no model. The judge is the one that does."""
 
+from dataclasses import replace
+from functools import cached_property
+from statistics import fmean
+
 from memrepro.benchmarks.posing import answer_in, pose
 from memrepro.core.dataset import Hit
 from memrepro.core.results import EvidenceHits
 from memrepro.run.backlog import Asked
 from memrepro.run.bench import Bench
 from memrepro.run.entries import Answered, Ingested, Scored
+from memrepro.run.hits import elsewhere
 from memrepro.run.stores import Store
 from memrepro.scoring.metrics import Metrics, Outcome
 from memrepro.scoring.tracing import Tracer, evidence_hits
@@ -41,11 +46,19 @@ class Scorer:
             f1=scores.pop("f1", None),
             scores=scores,
             evidence=self._evidence(asked, answered, hits),
-            traced=tracer.traced_share(given) if given and self._stored is None else None,
+            traced=self._traced_share(tracer, given) if given and self._stored is None else None,
             warnings=["overcited"] * any(map(tracer.overcites, given or ())),
         )
         self._bench.ledger.add(scored, self._hash, item.id)
         return scored
+
+    def _traced_share(self, tracer: Tracer, hits: list[Hit]) -> float:
+        return fmean(tracer.traces(hit) or self._of_other_cases.traces(hit) for hit in hits)
+
+    @cached_property
+    def _of_other_cases(self) -> Tracer:
+        histories = self._store.contents() if self._store.cases[1:] else ()
+        return Tracer([replace(turn, id=elsewhere(turn.id)) for each in histories for turn in each.turns])
 
     def _evidence(self, asked: Asked, answered: Answered, hits: list[Hit] | None) -> EvidenceHits | None:
         case, item = asked

@@ -126,7 +126,8 @@ def _salt_to_keep(job: Job, arm: str, ledger: Ledger, earlier: list[Started]) ->
         return None
     # Its code may have changed unseen. That risk is taken only to finish, and not once the system has failed.
     records = {name: ArmRecord(ledger, before, name) for name in before.hashes if name in job.plan.arms}
-    interrupted = any(record.status == "incomplete" for record in records.values())
+    goal = job.until or "judge"
+    interrupted = any(each.status != "invalid" and not each.has_reached(goal) for each in records.values())
     return before.salts[arm] if interrupted and records[arm].status != "invalid" else None
 
 

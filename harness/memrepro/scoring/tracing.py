@@ -69,12 +69,12 @@ class Tracer:
                     break
         return ranks
 
-    def traced_share(self, hits: Sequence[Hit]) -> float | None:
-        """Of the hits that name a turn or quote one. The others are paraphrases, which hide any evidence."""
-        return sum(bool(self._cited(hit)) or self._quotes(hit) for hit in hits) / len(hits) if hits else None
+    def traces(self, hit: Hit) -> bool:
+        """Whether it names a turn or quotes one. Any other hit is a paraphrase, which hides its evidence."""
+        return bool(self._cited(hit)) or self._quotes(hit)
 
     def _carries(self, hit: Hit, turn: Turn) -> bool:
-        if turn.id in hit.sources and (len(self._cited(hit)) == 1 or self._shares_a_rare_word(hit, turn)):
+        if turn.id in hit.sources and self._bears_out(hit, turn):
             return True
         # Two turns can have the same words, so those of a turn that it names are not another's too.
         text = hit.text
@@ -83,11 +83,18 @@ class Tracer:
                 text = text.replace(self.turns[other].text.strip(), "", 1)
         return 2 * len(text) >= len(turn.text) and Haystack([text]).contains(turn)
 
+    def _bears_out(self, hit: Hit, turn: Turn) -> bool:
+        """A hit on one turn alone may word it freely, so long as it is about that turn and is no other."""
+        if turn.text.strip() in hit.text:
+            return True
+        words = Vocabulary.words(hit.text)
+        if not words.isdisjoint(self._vocabulary.rare_in(turn.text)):
+            return True
+        is_about_it = not words.isdisjoint(Vocabulary.words(f"{turn.speaker} {turn.text} {turn.caption}"))
+        return is_about_it and len(self._cited(hit)) == 1 and not self._quotes(hit)
+
     def _cited(self, hit: Hit) -> list[str]:
         return [id for id in dict.fromkeys(hit.sources) if id in self.turns]
-
-    def _shares_a_rare_word(self, hit: Hit, turn: Turn) -> bool:
-        return not self._vocabulary.rare_in(turn.text).isdisjoint(Vocabulary.words(hit.text))
 
     def _quotes(self, hit: Hit) -> bool:
         if hit.text not in self._quoting:

@@ -6,7 +6,6 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -53,7 +52,7 @@ class Namespace(Record):
     memory: str
     connection: Connection
     name: str
-    probe: str = ""  # a query that found something once the ingest had settled
+    probe: str = ""  # only 0.3.0 wrote it
 
 
 class RemoteClient(Client):
@@ -99,7 +98,7 @@ class Remote(ABC):
 
     def __init__(self, namespace: Namespace) -> None:
         self.namespace, self.saved = namespace.name, False
-        self.connection, self._probe = namespace.connection, namespace.probe
+        self.connection = namespace.connection
         key, (header, scheme) = self.connection.key, self.key_header
         self.client = RemoteClient(self.name, self.connection.url, {header: scheme + key} if key else {}, key)
 
@@ -120,11 +119,8 @@ class Remote(ABC):
         for session in history.sessions:
             async with self._checked():
                 await self.add(history.speakers, session)
-            self._probe = max([self._probe, *(turn.text[:200] for turn in session.turns)], key=len)
 
     async def settle(self) -> Contents:
-        if not await self.search(Question(self._probe, datetime.now(UTC).replace(tzinfo=None)), 5):
-            raise await self.client.failure("is empty: its search finds nothing of what it was given")
         return Contents([])
 
     async def search(self, question: Question, top_k: int) -> Sequence[Hit]:
@@ -135,9 +131,7 @@ class Remote(ABC):
         raise Unsupported("memrepro deletes nothing there but whole namespaces")
 
     async def save(self, snapshot: Path) -> None:
-        record = Namespace(
-            memory=self.name, connection=self.connection, name=self.namespace, probe=self._probe
-        )
+        record = Namespace(memory=self.name, connection=self.connection, name=self.namespace)
         snapshot.mkdir(parents=True)
         (snapshot / FILE_NAME).write_text(record.model_dump_json(), "utf-8")
         self.saved = True

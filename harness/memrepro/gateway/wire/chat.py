@@ -4,6 +4,7 @@ A reply inside the gateway is `{"message", "finish_reason"}`: nothing in it vari
 """
 
 import json
+import re
 import time
 import uuid
 
@@ -21,6 +22,11 @@ TRANSLATED: tuple[str, ...] = (
 TEXT_FIELDS = ("content", "reasoning", "reasoning_content", "refusal")
 # Signed reasoning, which a provider wants back on the next turn.
 OPAQUE_FIELDS = ("reasoning_details", "reasoning_items", "thinking_blocks")
+# Some compatible servers pass on their model's own word for why it stopped.
+_FINISH_SPELLINGS = {
+    "length": r"max_(output_)?tokens|model_length",
+    "content_filter": r"content_filter|safety|sensitive|recitation|prohibited_content|blocklist|refusal",
+}
 
 
 def text_of(content: str | list[Json] | None) -> str:
@@ -93,7 +99,9 @@ def read_reply(body: Json) -> Json:
         tool_calls=[_tool_call(call) for call in said.get("tool_calls") or ()] or None,
         **{name: said.get(name) or None for name in OPAQUE_FIELDS},
     )
-    return {"message": message, "finish_reason": choice.get("finish_reason") or "stop"}
+    finish = choice.get("finish_reason") or "stop"
+    usual = (name for name, spellings in _FINISH_SPELLINGS.items() if re.match(spellings, finish.lower()))
+    return {"message": message, "finish_reason": next(usual, finish)}
 
 
 def _tool_call(call: Json) -> Json:
