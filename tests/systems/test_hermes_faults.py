@@ -53,6 +53,17 @@ def test_a_failed_extraction_is_invalid_and_not_a_score(tmp_path, models, argume
 
 
 @pytest.mark.services
+@pytest.mark.slow
+@pytest.mark.parametrize("finish", ["length", "content_filter"])
+def test_an_unfinished_reply_that_hermes_passes_on_is_a_failed_row(tmp_path, models, arguments, finish):
+    unfinished = {"content": "It was bought at the", "finish_reason": finish}
+    models.reply = lambda body: dict(unfinished) if "violinriddle" in str(body) else play(body)
+    memrepro(*arguments("--arm=none", "--runtime=process"), cwd=tmp_path, expect=1)
+    failures = [row.failure for row in load_run(tmp_path / "run").rows]
+    assert failures == [None, "cut" if finish == "length" else "filtered", None]
+
+
+@pytest.mark.services
 def test_a_dead_openviking_is_invalid_though_hermes_answers_on(tmp_path, models, arguments):
     with started(*arguments("--arm=e2e", "--runtime=process"), cwd=tmp_path) as process:
 
