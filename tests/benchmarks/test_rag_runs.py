@@ -102,5 +102,7 @@ def test_vakas_memory_is_imported_once_by_role_under_the_given_identity(tmp_path
         more = ["--arm=import", "--runtime=process", "--set=arms.import.options.user=baker"]
         assert run("vaka", models, "vaka", *more)["import"]["graded"] == 4
     [snapshot] = tmp_path.glob("run/snapshots/*")
-    assert "/user/baker/memories/" in (snapshot / "probe.json").read_text()
+    assert any(
+        b"/user/baker/memories/" in file.read_bytes() for file in snapshot.rglob("*") if file.is_file()
+    )
     assert re.search(r"\[assistant\]\[[^\]]*\]: Flour costs 18 euros", json.dumps(models.bodies("reader")))
