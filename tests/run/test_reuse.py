@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -19,6 +20,23 @@ class Mine(Words):
     def add(self, session):
         if len(self.turns) < MOST:
             super().add(session)
+"""
+MCP_SERVER = """
+import json, sys
+from mcp.server import MCPServer
+server, told = MCPServer("first-sessions"), open("told.jsonl", "a+", buffering=1)
+
+@server.tool()
+def add(text: str) -> str:
+    print(json.dumps(text), file=told)
+    return "noted"
+
+@server.tool()
+def search(query: str) -> list[str]:
+    told.seek(0)
+    return list(map(json.loads, told))[: int(sys.argv[1])]
+
+server.run()
 """
 TOP_2 = "--set=arms.http.top_k=2", "--set=arms.http.agent=reader", "--set=arms.http.memory=http"
 
@@ -93,6 +111,20 @@ def test_a_service_rebuilt_at_its_address_is_asked_again(tmp_path, models, until
     assert done.arm["metrics"]["recall"] < 0.1
     assert "its code cannot be identified" in done.stderr
     assert done.arm["usage"]["calls"] == len(models.requests) / 2
+
+
+@pytest.mark.services
+def test_another_mcp_command_is_asked(tmp_path, models):
+    (script := tmp_path / "server.py").write_text(MCP_SERVER)
+    tools = [f"--set=arms.mcp.options.{name}.tool={name}" for name in ("add", "search")]
+    arm = ["--arm=mcp", "--set=arms.mcp.agent=reader", "--set=arms.mcp.memory=mcp", *tools, "--sample=alpha"]
+    arm.append("--set=arms.mcp.options.search.results=result")
+    data, recalls = write_marked(tmp_path / "marked.json"), []
+    for most in ("1", "3"):
+        command = f"--set=connections.mcp.command={json.dumps([sys.executable, str(script), most])}"
+        done = baseline(models, *arm, command, "--until=answer", data=data, cwd=tmp_path)
+        recalls.append(done.arm["metrics"]["recall"])
+    assert recalls == [pytest.approx(1 / 3), 1]
 
 
 def test_an_interrupted_run_on_a_service_is_finished(tmp_path, models):
@@ -221,6 +253,7 @@ def test_work_from_a_dirty_start_keeps_the_result_dirty(tmp_path, models, checko
 def test_a_paid_run_stops_rather_than_pay_again_for_other_code(tmp_path, models, checkout):
     edit, _, env = checkout
     paid = ["--arm=bm25", "--count=1", "--yes", "--set=profile.extract.base_url=https://unused.example/v1"]
+    baseline(models, *paid, "--set=protocol.grading.method=hermes_label", cwd=tmp_path, env=env)
     baseline(models, *paid, cwd=tmp_path, env=env)
     edit("systems/passages.py", "word for word", "verbatim")
     models.requests = []

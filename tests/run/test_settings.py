@@ -10,9 +10,11 @@ from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
 from memrepro.run.job import make_job
 from memrepro.run.ledger import open_ledger
+from memrepro.run.result import load_run
 from memrepro.run.selection import narrow
 from memrepro.run.settings import read_request
 from memrepro.run.starts import begin
+from memrepro.runtime.choice import choose_runtime
 from support.command import memrepro
 
 SERVER = {"base_url": "http://127.0.0.1:9/v1", "model": "m"}
@@ -172,3 +174,15 @@ def test_a_missing_plugin_is_announced_in_a_trial_and_stops_any_other_run():
 def test_an_enormous_assignment_is_bad_input(assignment):
     with pytest.raises(InputError):
         read_request("locomo_baselines", {}, [assignment])
+
+
+async def test_why_docker_was_not_used_is_a_note_on_each_arm_with_services(tmp_path, monkeypatch):
+    planned = job(data=locomo.SAMPLE, out=tmp_path / "run", **SERVER)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    runtime = await choose_runtime("auto")
+    with open_ledger(planned.folder, write=True) as ledger:
+        begin(planned, ledger, runtime.name, {}, runtime.docker_problem)
+    messages = [arm.notes[0].message for arm in load_run(planned.folder).arms]
+    assert [text.partition(". ")[0] for text in messages] == [
+        "Docker was not used, since no Docker engine answers"
+    ] * 4

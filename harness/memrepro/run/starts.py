@@ -141,6 +141,11 @@ def _refuse_to_pay_twice(job: Job, earlier: list[Started], started: Started) -> 
         )
         remedy = f"`export`, `audit` and `report` still open it. Finish it with that version, or {START_OVER}"
         raise InputError(cause, file=job.folder, remedy=remedy)
+    was, now = before.provenance.plan, started.provenance.plan
+    if was.protocol.sha256 != now.protocol.sha256 or any(
+        was.arms.get(name, arm) != arm for name, arm in now.arms.items()
+    ):
+        return  # another grader, layout or memory is other code too, and was asked for
     changed = [key for key in _private_changes(before, started) if key.startswith("code.")]
     known = {hashes.judge for each in earlier for hashes in each.hashes.values()}
     is_new = any(hashes.judge not in known for hashes in started.hashes.values())
