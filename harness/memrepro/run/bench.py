@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Question
+from memrepro.core.errors import ModelError, RunStopped
 from memrepro.core.models import Origin, Role, Stage
 from memrepro.gateway.channel import Channel
 from memrepro.gateway.gateway import Gateway
@@ -112,6 +113,11 @@ class Bench:
 
     async def watched(self, work: Coroutine[Any, Any, Value], channel: Channel, trace: Trace) -> Value:
         """Do `work`, but give up if a model call fails, which a service may hide, or if the services hang."""
+        if not (self.gateway.port or trace.extracting):  # only the harness makes calls, and it hides nothing
+            try:
+                return await work
+            except (ModelError, RunStopped) as error:
+                raise next(iter(trace.failures), error) from None
         task, begun = asyncio.create_task(work), time.monotonic()
         try:
             while not (task.done() or trace.failures):

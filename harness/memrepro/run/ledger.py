@@ -27,6 +27,7 @@ CREATE TABLE calls (seq INTEGER PRIMARY KEY, id TEXT, body TEXT);
 """
 _ADD_ENTRY = "INSERT INTO entries (kind, hash, subject, body) VALUES (?, ?, ?, ?)"
 _NO_HITS = "json_remove(body, '$.hits')"
+_NEWEST_FIRST = "SELECT {} FROM entries WHERE kind = ? AND hash = ? AND subject = ? ORDER BY seq DESC"
 _ADD_CALL = "INSERT INTO calls (id, body) VALUES (?, ?)"
 _GUARDS = "".join(
     f"CREATE TRIGGER no_{change}_{table} BEFORE {change} ON {table} "
@@ -60,15 +61,14 @@ class Ledger:
         return ((subject, _parse(kind, body)) for subject, body, _ in rows)
 
     def find(self, kind: type[Kind], settings_hash: str, subject: str, *, hits: bool = True) -> Kind | None:
-        return next(self.newest_first(kind, settings_hash, subject, hits=hits), None)
+        query = _NEWEST_FIRST.format("body" if hits else _NO_HITS)
+        found = self._database.execute(f"{query} LIMIT 1", (kind.kind, settings_hash, subject)).fetchone()
+        return _parse(kind, found[0]) if found else None
 
-    def newest_first(
-        self, kind: type[Kind], settings_hash: str = "", subject: str = "", *, hits: bool = True
-    ) -> Iterator[Kind]:
-        body = "body" if hits else _NO_HITS
-        query = f"SELECT {body} FROM entries WHERE kind = ? AND hash = ? AND subject = ? ORDER BY seq DESC"
-        rows = self._database.execute(query, (kind.kind, settings_hash, subject)).fetchall()
-        return (_parse(kind, text) for (text,) in rows)
+    def starts(self) -> list[Started]:
+        """The newest first."""
+        rows = self._database.execute(_NEWEST_FIRST.format("body"), (Started.kind, "", ""))
+        return [_parse(Started, body) for (body,) in rows]
 
     @property
     def version(self) -> int:

@@ -135,20 +135,16 @@ def dataset_path(folder: Path) -> Path | None:
 def last_complete_start(folder: Path) -> int | None:
     """Its number, from 1."""
     with open_ledger(folder) as ledger:
-        for number, started in reversed(list(enumerate(_starts(ledger), 1))):
+        for number, started in reversed(list(enumerate(ledger.starts()[::-1], 1))):
             if all(ArmRecord(ledger, started, name).status == "complete" for name in started.hashes):
                 return number
     return None
 
 
-def _starts(ledger: Ledger) -> list[Started]:
-    return list(ledger.newest_first(Started))[::-1]
-
-
 def _chosen_start(ledger: Ledger, folder: Path, number: int | None) -> Started:
     if number is None:
         return _last_start(ledger, folder)
-    if not 1 <= number <= len(starts := _starts(ledger)):
+    if not 1 <= number <= len(starts := ledger.starts()[::-1]):
         raise InputError(f"it has no start {number}", file=folder, remedy=f"Choose from 1 to {len(starts)}.")
     return starts[number - 1]
 

@@ -88,7 +88,7 @@ def _private_changes(before: Started, after: Started) -> list[str]:
 
 
 def _next_start(job: Job, ledger: Ledger, runtime: str) -> Started:
-    earlier, own = list(ledger.newest_first(Started)), secrets.token_hex(8)
+    earlier, own = ledger.starts(), secrets.token_hex(8)
     identities = {arm: Identity(job, arm, runtime) for arm in job.plan.arms}
     kept = {arm: None if job.fresh else _salt_to_keep(job, arm, ledger, earlier) for arm in identities}
     salts = {arm: own if salt is None else salt for arm, salt in kept.items()}
