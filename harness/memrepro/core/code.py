@@ -2,12 +2,14 @@
 
 import ast
 import hashlib
+import os
 import re
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from glob import glob
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -65,13 +67,13 @@ def stage_digest(*roots: str) -> str:
 
 @cache
 def _sources() -> dict[str, str]:
-    files = {
-        ".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")
-    }
+    files = glob("**/*.py", root_dir=PACKAGE, recursive=True)  # noqa: PTH207 (quicker)
     return {
-        f"memrepro.{name}".removesuffix(".__init__"): path.read_text("utf-8")
-        for name, path in files.items()
-        if not name.startswith("bundle.")
+        f"memrepro.{name[:-3]}".replace(os.sep, ".").removesuffix(".__init__"): (PACKAGE / name).read_text(
+            "utf-8"
+        )
+        for name in files
+        if not name.startswith(f"bundle{os.sep}")
     }
 
 

@@ -86,10 +86,11 @@ class Call(Record):
     served_host: str | None = None
     fingerprint: str | None = None
     request_id: str | None = None
-    adjustments: list[str] = []  # what the gateway changed in the request
-    warnings: list[str] = []  # short codes, such as "host-unpinned"
+    # A factory is several times quicker than pydantic's copy of a default.
+    adjustments: list[str] = Field(default_factory=list)  # what the gateway changed in the request
+    warnings: list[str] = Field(default_factory=list)  # short codes, such as "host-unpinned"
     request_hash: str = ""  # of the normalised request
-    part_hashes: list[str] = []  # of its messages, to say where a replay differs
+    part_hashes: list[str] = Field(default_factory=list)  # of its messages, to say where a replay differs
     reply: dict[str, JsonValue] | None = None
 
 

@@ -1,5 +1,7 @@
 """Cutting the dataset's own words out of answers, for a report that is to be shared."""
 
+import re
+
 from memrepro.core.dataset import Dataset
 from memrepro.evidence.privacy import public_text
 from memrepro.scoring.words import PLAIN_WORD
@@ -17,7 +19,7 @@ class Quotations:
             self._known.update(_words(item.question.text) for item in case.items)
 
     def cut(self, answer: str) -> str:
-        words, places = _words(answer), list(PLAIN_WORD.finditer(answer))
+        words, places = _words(answer), list(re.finditer(PLAIN_WORD, answer))
         pieces: list[str] = []
         position = covered = 0
         for start in range(len(words)):
@@ -31,4 +33,4 @@ class Quotations:
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in PLAIN_WORD.findall(text))
+    return tuple(word.lower() for word in re.findall(PLAIN_WORD, text))

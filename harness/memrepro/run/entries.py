@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from memrepro.core.models import Unfinished, Usage
 from memrepro.core.plan import Plan
@@ -130,7 +130,7 @@ class Answered(Entry):
     context_tokens: int | None = None
     seconds: float | None = None
     usage: Usage
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
 
 
 class Scored(Entry):
@@ -142,10 +142,10 @@ class Scored(Entry):
     start: str = ""
     answer: str | None = None  # as the protocol reads the reply
     f1: float | None = None
-    scores: dict[str, float] = {}
+    scores: dict[str, float] = Field(default_factory=dict)
     evidence: EvidenceHits | None = None
     traced: float | None = None  # where the memory paraphrases: the share of hits that lead back to a turn
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
 
 
 class Judged(Entry):

@@ -143,7 +143,7 @@ class Ledger:
         body = "body" if replies else "json_remove(body, '$.reply')"
         last = "SELECT max(seq) FROM calls WHERE seq > ? AND seq <= ? GROUP BY id"
         query = f"SELECT {body} FROM calls WHERE seq IN ({last}) ORDER BY seq"
-        return (_parse(Call, text) for (text,) in self._database.execute(query, span))
+        yield from (_parse(Call, text) for (text,) in self._database.execute(query, span))
 
 
 class _Unreadable(Exception):

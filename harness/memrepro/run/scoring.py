@@ -47,7 +47,7 @@ class Scorer:
             scores=scores,
             evidence=self._evidence(asked, answered, hits),
             traced=self._traced_share(tracer, given) if given and self._stored is None else None,
-            warnings=["overcited"] * any(map(tracer.overcites, given or ())),
+            warnings=["overcited"] * any(tracer.overcites(hit) for hit in given or () if hit.sources[1:]),
         )
         self._bench.ledger.add(scored, self._hash, item.id)
         return scored

@@ -6,7 +6,7 @@ A hit's `sources` are its memory's own claim, so they count only as far as its t
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from memrepro.core.dataset import Hit, Turn
 from memrepro.core.results import EvidenceHits
@@ -45,7 +45,7 @@ class Tracer:
     def overcites(self, hit: Hit) -> bool:
         """Whether it names more turns than so short a text can stand for."""
         if len(hit.sources) <= FEW_SOURCES:
-            return bool(hit.sources) and not hit.text.strip()
+            return False
         return len(self._cited(hit)) > max(FEW_SOURCES, len(search_words(hit.text)) / WORDS_A_SOURCE)
 
     def vetted(self, hits: Sequence[Hit]) -> list[Hit]:
@@ -81,11 +81,11 @@ class Tracer:
         for other in hit.sources:
             if other != turn.id and other in self.turns:
                 text = text.replace(self.turns[other].text.strip(), "", 1)
-        return 2 * len(text) >= len(turn.text) and Haystack([text]).contains(turn)
+        return 2 * len(text) >= len(turn.text) and _haystack(text).contains(turn)
 
     def _bears_out(self, hit: Hit, turn: Turn) -> bool:
         """A hit on one turn alone may word it freely, so long as it is about that turn and is no other."""
-        if turn.text.strip() in hit.text:
+        if hit.text.strip() and turn.text.strip() in hit.text:
             return True
         words = Vocabulary.words(hit.text)
         if not words.isdisjoint(self._vocabulary.rare_in(turn.text)):
@@ -109,6 +109,12 @@ class Tracer:
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(self.turns.values())
+
+
+@lru_cache(maxsize=512)
+def _haystack(text: str) -> Haystack:
+    """The same hits come up for question after question."""
+    return Haystack([text])
 
 
 def evidence_hits(

@@ -13,10 +13,10 @@ _UNSPACED = _THAI_LAO_BURMESE_KHMER + _KANA + _HAN_AND_HANGUL
 _MARK_CATEGORIES = ("Mn", "Mc")  # vowel signs, tone marks and accents, none of which `\w` matches
 _MARKS = "".join(c for c in map(chr, range(0x0E00, 0x1800)) if unicodedata.category(c) in _MARK_CATEGORIES)
 
-_WORD = re.compile(r"[\w\x80-\U0010ffff]+")
+_WORD = re.compile(r"[^\x00-/:-@\[-^`{-\x7f]+")  # ASCII's word characters, and all outside ASCII
 _NO_LETTER = re.compile(r"[^\w\x00-\x7f]")
 _CHARACTER = re.compile(f"[{_UNSPACED}][{_MARKS}]*")
-PLAIN_WORD = re.compile(f"{_CHARACTER.pattern}|[^\\W{_UNSPACED}]+")  # for finding places in a text
+PLAIN_WORD = f"{_CHARACTER.pattern}|[^\\W{_UNSPACED}]+"  # for finding places in a text
 _RUN = re.compile(f"([{_UNSPACED}]+)")
 _MAY_BE_A_WORD = re.compile(f"[{_HAN_AND_HANGUL}]")
 _OTHER_WIDTH = re.compile("[\uff01-\uffee]+")
@@ -35,9 +35,8 @@ Spelling = Callable[[str], str]
 def search_words(text: str, shortest: int = 1) -> list[str]:
     """Lower-cased and unstemmed. Unspaced text gives overlapping pairs of characters, whatever `shortest`."""
     if text.isascii():
-        words = _WORD.findall(text.lower())
-        return words if shortest == 1 else [word for word in words if len(word) >= shortest]
-    words = []
+        return re.findall(rf"\w{{{shortest},}}", text.lower())
+    words: list[str] = []
     for index, part in enumerate(_RUN.split(_without_signs(_composed(text).lower()))):
         if index % 2:
             words += _ngrams(part)
