@@ -101,12 +101,12 @@ def audit(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """memrepro beside Inspect AI and a bare loop, or another script of benchmarks/: nox -s bench -- NAME."""
+    """memrepro beside Inspect AI and a bare loop, or another script of perf/: nox -s bench -- NAME."""
     named = session.posargs and not session.posargs[0].startswith("-")
     name, *arguments = session.posargs if named else ["side_by_side", *session.posargs]
     # The test tools would only slow the imports that are being timed.
     install(session, "dev" if name in ("copies", "interval_coverage") else "harness")
-    session.run("python", f"benchmarks/{name}.py", *arguments)
+    session.run("python", f"perf/{name}.py", *arguments)
 
 
 @nox.session

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from memrepro.benchmarks.locomo import SAMPLE
-from memrepro.core.models import Usage, total_usage
+from memrepro.benchmarks.loaders.locomo import SAMPLE
+from memrepro.core.calls import Usage, total_usage
 from memrepro.scoring.wording import cost
 from support.command import memrepro, run_arguments
 from support.foreign import records, write

@@ -8,11 +8,11 @@ import pytest
 from typer.main import get_command
 
 from memrepro.cli.app import app
-from memrepro.evidence.audit import audit
-from memrepro.evidence.verify import read_export
-from memrepro.run.job import make_job
-from memrepro.run.settings import read_request
-from memrepro.scoring.requirements import requirements
+from memrepro.plan.job import make_job
+from memrepro.plan.settings import read_request
+from memrepro.report.requirements import requirements
+from memrepro.results.audit import audit
+from memrepro.results.verify import read_export
 from memrepro.scoring.summary import summarise
 from memrepro.scoring.wording import percent, span
 

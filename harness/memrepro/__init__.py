@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from memrepro.core.dataset import Hit, Session, Turn
-    from memrepro.core.plugin import Context, Model
+    from memrepro.systems.plugins import Context, Model
 
 __version__ = "0.4.0"
 __all__ = ["Context", "Hit", "Model", "Session", "Turn"]
@@ -15,6 +15,5 @@ def __getattr__(name: str) -> Any:
     """Imported on use, so that the command starts at once."""
     if name not in __all__:
         raise AttributeError(f"module 'memrepro' has no attribute {name!r}")
-    return getattr(
-        import_module(f"memrepro.core.{'plugin' if name in ('Context', 'Model') else 'dataset'}"), name
-    )
+    module = "systems.plugins" if name in ("Context", "Model") else "core.dataset"
+    return getattr(import_module(f"memrepro.{module}"), name)

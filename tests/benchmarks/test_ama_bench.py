@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from memrepro.benchmarks import ama_bench
+from memrepro.benchmarks.loaders import ama_bench
 from memrepro.core.dataset import Gold
 from memrepro.core.errors import InputError
 from memrepro.gateway.profiles import resolve_profile

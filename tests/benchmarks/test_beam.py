@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks import beam
+from memrepro.benchmarks.loaders import beam
 from memrepro.core.dataset import Gold
 from memrepro.core.errors import InputError
 from memrepro.scoring.graders.beam import order_score

@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
-from memrepro.benchmarks import financebench, qasper, syllabusqa
 from memrepro.benchmarks.catalog import Source, find_benchmark
 from memrepro.benchmarks.documents import Sampling, drawn
+from memrepro.benchmarks.loaders import financebench, qasper, syllabusqa
 from memrepro.core.download import GitBlob, adopt, cached
 from memrepro.core.errors import InputError
 from memrepro.systems.memories.openviking_resources import markdown

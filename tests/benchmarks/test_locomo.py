@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks.locomo import CATEGORY_NAMES, RELEASE, SAMPLE, UNANSWERABLE, load
+from memrepro.benchmarks.loaders.locomo import CATEGORY_NAMES, RELEASE, SAMPLE, UNANSWERABLE, load
 from memrepro.core.digests import file_digest
 from memrepro.core.errors import InputError
 

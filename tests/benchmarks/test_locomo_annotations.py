@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memrepro.benchmarks import locomo, locomo_events
+from memrepro.benchmarks.loaders import locomo, locomo_events
 from memrepro.core.errors import InputError
 
 ANNOTATED = locomo.Options(annotations=True)

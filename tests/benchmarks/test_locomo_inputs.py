@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from memrepro.benchmarks import locomo
+from memrepro.benchmarks.loaders import locomo
 from memrepro.core.errors import InputError
 from support.scripts import conversation
 

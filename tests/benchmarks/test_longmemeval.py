@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memrepro.benchmarks import longmemeval
+from memrepro.benchmarks.loaders import longmemeval
 from memrepro.core.dataset import Hit
 from memrepro.core.errors import InputError
 from memrepro.scoring.graders.longmemeval_mem0 import verdict

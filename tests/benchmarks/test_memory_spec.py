@@ -8,14 +8,13 @@ from hypothesis import strategies as st
 
 from embedded.chat import Chat
 from embedded.reading import best_turns, dated_turns
-from memrepro.benchmarks.memory_spec import REQUIREMENTS, SOURCE, Options, load
+from memrepro.benchmarks.loaders.memory_spec import REQUIREMENTS, SOURCE, Options, load
 from memrepro.core.errors import InputError
 from memrepro.core.results import Arm, Note, Result, Row, Setup
-from memrepro.report.requirements import requirement_blocks
+from memrepro.report.requirements import requirement_blocks, requirements
 from memrepro.run.result import load_run
 from memrepro.scoring.metrics import Outcome
 from memrepro.scoring.metrics.right_code import measure
-from memrepro.scoring.requirements import requirements
 from support.command import memrepro
 from support.models import Models, asked
 

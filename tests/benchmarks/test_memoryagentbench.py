@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks import memoryagentbench as bench
-from memrepro.benchmarks.hub import gather, on_hub
-from memrepro.benchmarks.identity import Releases
+from memrepro.benchmarks.loaders import memoryagentbench as bench
+from memrepro.benchmarks.releases import Releases, gather, on_hub
 from memrepro.core.dataset import Gold
 from memrepro.core.digests import file_digest
 from memrepro.core.download import adopt

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks import own_data
+from memrepro.benchmarks.loaders import own_data
 from memrepro.core.errors import InputError
 from memrepro.core.record import NoOptions
 

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
 from memrepro.core.digests import file_digest
 from memrepro.core.download import Pinned, adopt
 from memrepro.core.errors import DownloadError, InputError
 from memrepro.core.manifests import bundled
+from memrepro.plan.protocol import load_protocol, resolve_prompts
 
 SOURCE = """
 raise SystemExit("this file must never run")

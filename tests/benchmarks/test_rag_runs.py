@@ -6,7 +6,7 @@ import re
 import pytest
 
 from memrepro.benchmarks.catalog import find_benchmark
-from memrepro.benchmarks.protocols import load_protocol
+from memrepro.plan.protocol import load_protocol
 from support.command import run_arguments
 from support.judges import command
 from support.models import Models, play

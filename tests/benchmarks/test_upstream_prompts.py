@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks.protocols import load_protocol, prompts_of
-from memrepro.benchmarks.templates import Templates, template_digest
-from memrepro.benchmarks.upstream_prompts import read_upstream
 from memrepro.core.digests import digest, file_digest
 from memrepro.core.download import Pinned, adopt
 from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
 from memrepro.core.protocol import UpstreamPrompt
+from memrepro.plan.protocol import load_protocol, prompts_of
+from memrepro.protocols.templates import Templates, template_digest
+from memrepro.protocols.upstream import read_upstream
 
 HERMES = "cab5c9ae8d6ecd55728ea46171e5d74bab2e326826c32193f5bbf6d711929b1f"
 SOURCE = """

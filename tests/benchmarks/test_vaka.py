@@ -1,7 +1,7 @@
 import pytest
 
-from memrepro.benchmarks import vaka
 from memrepro.benchmarks.catalog import Source
+from memrepro.benchmarks.loaders import vaka
 from memrepro.core.errors import InputError
 
 

@@ -4,8 +4,8 @@ import anthropic
 import openai
 import pytest
 
+from memrepro.core.calls import Origin, total_usage
 from memrepro.core.manifests import overlay
-from memrepro.core.models import Origin, total_usage
 from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.profiles import resolve_profile
 from support.provider import Provider

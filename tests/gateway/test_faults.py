@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from memrepro.core.errors import ModelError, RunStopped
 from memrepro.gateway.faults import classify, error_in
-from memrepro.gateway.pacing import Halt, Throttle
+from memrepro.gateway.live import Halt, Throttle
 from memrepro.gateway.wire import chat, sse
 from support.provider import PASSING_FAULTS, Provider, chunks_of, events, mixed_faults, tool_call
 

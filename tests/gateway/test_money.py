@@ -7,9 +7,8 @@ from aiohttp import web
 from genai_prices.data_snapshot import get_snapshot
 
 from memrepro.core.errors import InputError, RunStopped
-from memrepro.gateway.budget import Caps
+from memrepro.gateway.budget import TABLE_NAMES, Caps, cost_of, price_of, rates_of
 from memrepro.gateway.gateway import Gateway
-from memrepro.gateway.prices import TABLE_NAMES, cost_of, price_of, rates_of
 from memrepro.gateway.profiles import resolve_profile
 from memrepro.gateway.wire import Counts
 

@@ -1,8 +1,8 @@
 import pytest
 
+from memrepro.core.calls import ROLES
 from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
-from memrepro.core.models import ROLES
 from memrepro.gateway.profiles import resolve_profile
 
 LOCAL = "http://127.0.0.1:8000/v1"

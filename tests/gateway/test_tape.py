@@ -3,8 +3,8 @@ import itertools
 import pytest
 from aiohttp import web
 
+from memrepro.core.calls import TapeEntry
 from memrepro.core.errors import RunStopped
-from memrepro.core.models import TapeEntry
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import replay_endpoints
 from memrepro.gateway.tape import Tape, tape_entry

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from memrepro.benchmarks import upstream_prompts
-from memrepro.benchmarks.templates import Templates, parse_template, slots
 from memrepro.core.errors import InputError
 from memrepro.core.protocol import UpstreamPrompt
-from memrepro.evidence import layout
-from memrepro.evidence.audit import audit
+from memrepro.protocols import upstream
+from memrepro.protocols.templates import Templates, parse_template, slots
+from memrepro.results import schema
+from memrepro.results.audit import audit
 from support.inputs import READERS, rows_of
 
 TESTS = Path(__file__).parents[1]
@@ -120,23 +120,23 @@ def test_any_bytes_anywhere(tmp_path_factory, name, splice):
 
 
 def stored_export():
-    folder = TESTS / "evidence" / "stored-v1"
-    lines = {name: (folder / name).read_bytes().splitlines() for name in (layout.ROWS, layout.TAPE)}
+    folder = TESTS / "results" / "stored-v1"
+    lines = {name: (folder / name).read_bytes().splitlines() for name in (schema.ROWS, schema.TAPE)}
     content = {name: list(map(json.loads, each)) for name, each in lines.items()}
-    return content | {layout.MANIFEST: json.loads((folder / layout.MANIFEST).read_bytes())}
+    return content | {schema.MANIFEST: json.loads((folder / schema.MANIFEST).read_bytes())}
 
 
 def audit_resealed(folder, content):
     files = {
-        name: "".join(f"{json.dumps(row)}\n" for row in content[name]) for name in (layout.ROWS, layout.TAPE)
+        name: "".join(f"{json.dumps(row)}\n" for row in content[name]) for name in (schema.ROWS, schema.TAPE)
     }
-    files[layout.MANIFEST] = json.dumps(content[layout.MANIFEST], indent=2)
-    for name, raw in layout.sealed({name: text.encode() for name, text in files.items()}).items():
+    files[schema.MANIFEST] = json.dumps(content[schema.MANIFEST], indent=2)
+    for name, raw in schema.sealed({name: text.encode() for name, text in files.items()}).items():
         (folder / name).write_bytes(raw)
     return audit(folder)
 
 
-@pytest.mark.parametrize("name", [layout.MANIFEST, layout.ROWS, layout.TAPE])
+@pytest.mark.parametrize("name", [schema.MANIFEST, schema.ROWS, schema.TAPE])
 @few
 @given(CHANGES)
 def test_any_value_in_an_export_that_was_sealed_again(tmp_path_factory, name, changes):
@@ -147,7 +147,7 @@ def test_any_value_in_an_export_that_was_sealed_again(tmp_path_factory, name, ch
 
 def test_a_count_beyond_any_float_is_a_finding(tmp_path):
     content = stored_export()
-    content[layout.MANIFEST]["scores"][0]["usage"]["calls"] = 10**400
+    content[schema.MANIFEST]["scores"][0]["usage"]["calls"] = 10**400
     assert audit_resealed(tmp_path, content).findings[-1].message == "a count is too large to be real"
 
 
@@ -175,8 +175,8 @@ def test_any_source_file(tmp_path_factory, splice, symbol, formatted):
         format=formatted,
         fields={"q": "@A"},
     )
-    with patch.object(upstream_prompts, "fetch", return_value=path):
-        assert is_clean(upstream_prompts.read_upstream, prompt)
+    with patch.object(upstream, "fetch", return_value=path):
+        assert is_clean(upstream.read_upstream, prompt)
 
 
 @given(st.text("{}a1_ é\n"))

@@ -13,7 +13,7 @@ import pytest
 from memrepro.benchmarks import records
 from memrepro.core import limits
 from memrepro.core.errors import InputError
-from memrepro.evidence.audit import audit
+from memrepro.results.audit import audit
 from support.command import memrepro
 from support.inputs import READERS
 
@@ -147,7 +147,7 @@ def test_a_folder_is_limited_as_a_whole(tmp_path, lower, limit, most, message):
 @needs_posix
 @pytest.mark.parametrize("name", ["manifest.json", "rows.jsonl", "tape.jsonl", "SHA256SUMS"])
 def test_an_exports_file_may_be_neither_enormous_nor_a_pipe(tmp_path, name):
-    folder = shutil.copytree(ROOT / "tests/evidence/stored-v1", tmp_path / "export")
+    folder = shutil.copytree(ROOT / "tests/results/stored-v1", tmp_path / "export")
     os.truncate(folder / name, limits.STREAMED.most + 1)
     with pytest.raises(InputError, match=f"{name}: holds more than"):
         audit(folder)
@@ -159,4 +159,4 @@ def test_an_exports_file_may_be_neither_enormous_nor_a_pipe(tmp_path, name):
 def test_an_exports_line_is_limited(lower):
     lower("RECORD", 10)
     with pytest.raises(InputError, match=r"rows\.jsonl: line 1: holds more than 10 bytes"):
-        audit(ROOT / "tests/evidence/stored-v1")
+        audit(ROOT / "tests/results/stored-v1")

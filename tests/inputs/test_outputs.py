@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from memrepro.benchmarks.locomo import SAMPLE
+from memrepro.benchmarks.loaders.locomo import SAMPLE
 from memrepro.cli import terminal
 from memrepro.core.results import Note
-from memrepro.evidence.export import export
+from memrepro.results.export import export
 from memrepro.run.ledger import open_ledger
 from support import foreign
 from support.command import run_arguments
@@ -23,7 +23,7 @@ from support.results import make_result, with_arm, with_row, write_dataset
 from support.stored import restore
 
 TESTS = Path(__file__).parents[1]
-EXPORT = TESTS / "evidence" / "stored-v1"
+EXPORT = TESTS / "results" / "stored-v1"
 LEDGERS = {
     "run": TESTS / "run" / "stored-v1" / "ledger.sql",
     "judge": TESTS / "stored" / "judge.sql",

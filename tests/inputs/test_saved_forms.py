@@ -11,7 +11,7 @@ from memrepro.benchmarks.fields import Field
 from memrepro.benchmarks.times import time_of
 from memrepro.core.errors import InputError
 from memrepro.core.tables import csv_rows
-from memrepro.evidence.load import load_result
+from memrepro.results.load import load_result
 from support.command import memrepro
 from support.inputs import READERS, rows_of, table
 

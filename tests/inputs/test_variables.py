@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from memrepro.benchmarks.locomo import SAMPLE
+from memrepro.benchmarks.loaders.locomo import SAMPLE
 from memrepro.cli.app import app
 from memrepro.core.errors import InputError
-from memrepro.run.job import make_job, profile_of
-from memrepro.run.settings import read_request
+from memrepro.plan.job import make_job, profile_of
+from memrepro.plan.settings import read_request
 from support import foreign
 from support.command import HARNESS, memrepro, run_arguments
 from support.judges import command, served_by
@@ -101,7 +101,7 @@ def test_a_setting_of_another_experiment_changes_nothing(set_variables):
 
 
 def test_the_variables_of_the_repository_are_known(set_variables):
-    pages = ["compose/**/*.*", "docs/**/*.md", "benchmarks/*.py", ".ci/*", ".github/**/*.yml", "README.md"]
+    pages = ["compose/**/*.*", "docs/**/*.md", "perf/*.py", ".ci/*", ".github/**/*.yml", "README.md"]
     files = [file for each in (*pages, "tests/systems/*.py") for file in ROOT.glob(each) if file.is_file()]
     files = [file for file in files if file.suffix != ".pyc"]
     text = "".join(file.read_text(errors="ignore") for file in files)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from embedded.chat import Chat
-from memrepro.benchmarks.locomo import SAMPLE
+from memrepro.benchmarks.loaders.locomo import SAMPLE
 from support.models import judge, play
 
 ROOT = Path(__file__).parents[2]

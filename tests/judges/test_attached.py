@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from memrepro.benchmarks.protocols import load_protocol
+from memrepro.core.calls import ModelSpec
 from memrepro.core.errors import InputError
-from memrepro.core.models import ModelSpec
-from memrepro.evidence import layout
-from memrepro.evidence.audit import audit
-from memrepro.evidence.export import export
+from memrepro.plan.protocol import load_protocol
+from memrepro.results import schema
+from memrepro.results.audit import audit
+from memrepro.results.export import export
 from support.foreign import faults
 from support.judges import command, served_by
 from support.results import make_result, write_dataset
@@ -80,10 +80,10 @@ def test_an_edited_record_is_refused(attach, before, after, message):
 def test_an_edit_fails_even_when_sealed_again(attach, edit, code):
     attach()
     files = {path.name: path.read_bytes() for path in Path("export").iterdir()}
-    manifest = json.loads(files[layout.MANIFEST])
+    manifest = json.loads(files[schema.MANIFEST])
     edit(manifest["calibration"]["judges"][0])
-    for name, content in layout.sealed(
-        files | {layout.MANIFEST: json.dumps(manifest, indent=2).encode()}
+    for name, content in schema.sealed(
+        files | {schema.MANIFEST: json.dumps(manifest, indent=2).encode()}
     ).items():
         Path("export", name).write_bytes(content)
     assert faults(audit(Path("export"))) == {code: "error"}

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from memrepro.benchmarks.locomo import SAMPLE
-from memrepro.evidence import layout
+from memrepro.benchmarks.loaders.locomo import SAMPLE
 from memrepro.gateway.endpoint import Endpoint
+from memrepro.results import schema
 from support import foreign
 from support.command import memrepro, run_arguments, started, wait_until
 from support.judges import command, rule, served_by, shown
@@ -37,7 +37,7 @@ def test_judges_of_known_behaviour_side_by_side(provider):
     assert sum(judge["usage"]["calls"] for judge in done.body["judges"]) == len(provider.requests)
     stored = Path("c.json").read_text()
     assert json.loads(stored) == done.body
-    assert not list(layout.schema_violations("calibration", done.body))
+    assert not list(schema.schema_violations("calibration", done.body))
     items = [item for case in foreign.SAMPLE.cases for item in case.items]
     assert not any(item.question.text in stored or f'"{item.gold.answer}' in stored for item in items)
     table = command("calibrate", "--data", SAMPLE, *served_by(provider, "lenient", "strict")).said

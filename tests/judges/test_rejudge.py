@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from memrepro.benchmarks.locomo import SAMPLE
+from memrepro.benchmarks.loaders.locomo import SAMPLE
 from support.foreign import SAMPLE as DATASET
 from support.foreign import as_csv, records, write
 from support.judges import command, served_by, shown

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from memrepro.core.results import Note
-from memrepro.evidence.export import export
 from memrepro.report.document import write_report
+from memrepro.results.export import export
 from support.results import hermes_plan, make_result, with_arm, with_row, write_dataset
 
 pytestmark = pytest.mark.browser

@@ -4,17 +4,16 @@ import pytest
 from typer.testing import CliRunner
 
 from memrepro.cli.app import app
+from memrepro.core.calls import ModelSpec
 from memrepro.core.errors import InputError
-from memrepro.core.models import ModelSpec
 from memrepro.core.results import Note, Setup
-from memrepro.evidence.audit import Audit
-from memrepro.evidence.export import export
 from memrepro.report import questions
 from memrepro.report.charts import Axis
 from memrepro.report.document import build_report, write_report
-from memrepro.report.html import to_html
-from memrepro.report.markdown import to_markdown
+from memrepro.report.render import to_html, to_markdown
 from memrepro.report.subjects import Subject
+from memrepro.results.audit import Audit
+from memrepro.results.export import export
 from support.results import make_plan, make_result, with_arm, with_row, write_dataset
 
 REMARK = "The wind took it over the harbour wall and out to sea."

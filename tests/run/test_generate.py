@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks import locomo
+from memrepro.benchmarks.loaders import locomo
 from memrepro.gateway.profiles import Profile
 from memrepro.run.generation.story import Shape, session_times
 from support.command import started, wait_until

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from memrepro.benchmarks import locomo
-from memrepro.core.models import ModelSpec
+from memrepro.benchmarks.loaders import locomo
+from memrepro.core.calls import ModelSpec
 from memrepro.core.plan import ArmSpec
 from memrepro.core.protocol import Grading, Prompts, Protocol, Reading
 from memrepro.gateway.endpoint import Access
-from memrepro.run.identity import Identity
-from memrepro.run.job import make_job
-from memrepro.run.settings import Settings, read_request
+from memrepro.plan.identity import Identity
+from memrepro.plan.job import make_job
+from memrepro.plan.settings import Settings, read_request
 
 NOTHING, VERDICTS, SCORES = set(), {"judge"}, {"score"}
 ANSWERS = {"answer", "score", "judge"}

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memrepro.core.calls import Call, Origin, Usage
 from memrepro.core.errors import InputError
-from memrepro.core.models import Call, Origin, Usage
 from memrepro.core.outputs import LEDGER
 from memrepro.run.entries import Judged
 from memrepro.run.ledger import open_ledger

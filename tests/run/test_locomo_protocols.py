@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from memrepro.benchmarks import locomo, locomo_events
-from memrepro.benchmarks.protocols import load_protocol, prompts_of
+from memrepro.benchmarks.loaders import locomo, locomo_events
+from memrepro.plan.protocol import load_protocol, prompts_of
 from support.command import run_arguments
 from support.judges import command, served_by
 from support.models import Models, play

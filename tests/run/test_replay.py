@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memrepro.benchmarks.locomo import SAMPLE
+from memrepro.benchmarks.loaders.locomo import SAMPLE
 from support.command import arms_of, memrepro, run_arguments
 from support.models import Models
 

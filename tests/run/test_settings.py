@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks import locomo
-from memrepro.benchmarks.protocols import prompts_of
+from memrepro.benchmarks.loaders import locomo
 from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
-from memrepro.run.job import make_job
+from memrepro.plan.job import make_job
+from memrepro.plan.protocol import prompts_of
+from memrepro.plan.sampling import narrow
+from memrepro.plan.settings import read_request
 from memrepro.run.ledger import open_ledger
 from memrepro.run.result import load_run
-from memrepro.run.selection import narrow
-from memrepro.run.settings import read_request
 from memrepro.run.starts import begin
 from memrepro.runtime.choice import choose_runtime
 from support.command import memrepro

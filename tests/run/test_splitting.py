@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks import locomo
+from memrepro.benchmarks.loaders import locomo
+from memrepro.plan.sampling import power_of, stratified
 from memrepro.run.result import load_run, load_tape
-from memrepro.run.selection import power_of, stratified
 from support.command import arms_of, memrepro, run_arguments
 from support.models import play
 from support.results import write_dataset

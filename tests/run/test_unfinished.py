@@ -5,9 +5,9 @@ import json
 import pytest
 
 from memrepro.core.errors import UnfinishedReply
-from memrepro.gateway.replies import Reply, require_finished_turn
+from memrepro.gateway.request import Reply, require_finished_turn
 from memrepro.run.result import load_run
-from memrepro.run.tally import is_same_model
+from memrepro.run.usage import is_same_model
 from support.command import baseline, memrepro
 from support.models import asked, play
 from support.provider import tool_call

@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 import psutil
 import pytest
 
+from memrepro.core.calls import ModelSpec
 from memrepro.core.errors import ServiceError
-from memrepro.core.models import ModelSpec
 from memrepro.runtime.choice import choose_runtime
 from memrepro.runtime.images import Build
 from memrepro.runtime.service import Service

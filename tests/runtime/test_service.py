@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from memrepro.core.models import ModelSpec
+from memrepro.core.calls import ModelSpec
 from memrepro.core.paths import LOCKFILES
 from memrepro.runtime import images
 from memrepro.runtime.images import Build

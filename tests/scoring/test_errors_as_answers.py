@@ -1,6 +1,6 @@
 import pytest
 
-from memrepro.scoring.errors_as_answers import looks_like_error
+from memrepro.scoring.replies import looks_like_error
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,7 @@ from scipy import stats
 
 import memrepro
 from memrepro.scoring.agreement import Tally, measure
-from memrepro.scoring.binomial import at_least
-from memrepro.scoring.intervals import estimate, score_interval
+from memrepro.scoring.intervals import at_least, estimate, score_interval
 from memrepro.scoring.paired import gap, planned_gap
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -154,11 +153,11 @@ def test_five_questions_can_show_no_gap():
 
 def test_an_audit_does_not_import_scipy():
     script = (
-        "import sys, pathlib; from memrepro.evidence import audit, compare; "
+        "import sys, pathlib; from memrepro.results import audit, compare; "
         "found = audit.audit(pathlib.Path(sys.argv[1])); "
         "print(found.ok, compare.compare_arms(found.result).comparable, 'scipy' in sys.modules)"
     )
-    export = Path(__file__).parents[1] / "evidence" / "stored-v1-calibrated"
+    export = Path(__file__).parents[1] / "results" / "stored-v1-calibrated"
     said = subprocess.check_output(
         [sys.executable, "-c", script, export], cwd=Path(memrepro.__file__).parents[1]
     )

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memrepro.benchmarks.locomo import CATEGORY_NAMES
+from memrepro.benchmarks.loaders.locomo import CATEGORY_NAMES
 from memrepro.scoring.f1 import locomo_f1
 from memrepro.scoring.porter import stem
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
 from memrepro.core.dataset import Gold
+from memrepro.plan.protocol import load_protocol, resolve_prompts
 from memrepro.scoring.judge import judge_fields, judge_messages, parse_verdict
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks.protocols import load_protocol
-from memrepro.benchmarks.templates import Templates, parse_template
 from memrepro.core.dataset import Gold
+from memrepro.plan.protocol import load_protocol
+from memrepro.protocols.templates import Templates, parse_template
 from memrepro.scoring.graders import Hearing, find_grader, reread
 
 TEXTS = {

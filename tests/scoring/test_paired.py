@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from memrepro.core.results import EvidenceHits, Row
-from memrepro.scoring.diagnosis import diagnose, recall_at
 from memrepro.scoring.paired import by_question, gap, holm
+from memrepro.scoring.tracing import diagnose, recall_at
 
 SIZES = [15, 8, 15, 20, 18, 12, 15, 19, 16, 16]
 CASES = np.repeat(np.arange(10), SIZES)

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from memrepro.benchmarks import qasper
 from memrepro.benchmarks.documents import undated
+from memrepro.benchmarks.loaders import qasper
 from memrepro.core.dataset import Gold, Hit
 from memrepro.scoring.graders.zero_to_four import read_points
 from memrepro.scoring.metrics import Metrics, Outcome

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from memrepro.benchmarks.protocols import load_protocol
 from memrepro.core.dataset import Gold
 from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
+from memrepro.plan.protocol import load_protocol
 from memrepro.scoring.graders import find_grader, grader_module, label, with_grader_named
 from memrepro.scoring.replies import clear_yes_or_no
 from support.hearing import hear, items_of, sample

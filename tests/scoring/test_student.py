@@ -1,7 +1,7 @@
 import pytest
 from scipy.special import stdtr, stdtrit
 
-from memrepro.scoring.student import two_sided_tail, upper_quantile
+from memrepro.scoring.intervals import two_sided_tail, upper_quantile
 
 
 @pytest.mark.parametrize("freedom", [1, 1.3, 4, 8.2, 30, 499, 20_000])

@@ -1,7 +1,7 @@
 import pytest
 
 from memrepro.cli.tables import print_arms
-from memrepro.core.models import Usage
+from memrepro.core.calls import Usage
 from memrepro.core.results import Arm, EvidenceHits, Note, Result, Row, Setup, Spend
 from memrepro.scoring.summary import summarise
 from support.results import make_result, with_arm, write_dataset

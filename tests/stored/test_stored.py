@@ -8,10 +8,9 @@ from pathlib import Path
 
 from memrepro.core.dataset import History, Hit, Question, Session, Turn
 from memrepro.core.paths import cache_dir
-from memrepro.evidence.audit import audit
-from memrepro.evidence.calibration import FORMAT, VERSION, Calibration
-from memrepro.evidence.claims import load_claim
-from memrepro.evidence.stored import read_stored
+from memrepro.results.audit import audit
+from memrepro.results.claims import load_claim
+from memrepro.results.judged import CALIBRATION_FORMAT, CALIBRATION_VERSION, Calibration, read_stored
 from memrepro.runtime.leases import clean
 from memrepro.systems.remote import read_namespace
 from memrepro.systems.sidecar import Sidecar
@@ -26,7 +25,7 @@ def test_a_rejudged_result_audits_clean():
 
 
 def test_a_calibration_opens_whole():
-    stored = read_stored(HERE / "calibration.json", FORMAT, VERSION, "calibrate")
+    stored = read_stored(HERE / "calibration.json", CALIBRATION_FORMAT, CALIBRATION_VERSION, "calibrate")
     assert Calibration.model_validate(stored).model_dump(mode="json", exclude_unset=True) == stored
 
 

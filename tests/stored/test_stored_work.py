@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from memrepro.benchmarks import locomo
+from memrepro.benchmarks.loaders import locomo
 from memrepro.run.ledger import open_ledger
 from memrepro.run.result import load_tape
 from support.command import memrepro, run_arguments

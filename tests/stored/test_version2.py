@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from memrepro.evidence.audit import audit
-from memrepro.evidence.calibration import FORMAT, VERSION, Calibration
-from memrepro.evidence.stored import read_stored
-from memrepro.evidence.verify import read_export
+from memrepro.results.audit import audit
+from memrepro.results.judged import CALIBRATION_FORMAT, CALIBRATION_VERSION, Calibration, read_stored
+from memrepro.results.verify import read_export
 from memrepro.run.entries import Answered
 from memrepro.run.ledger import open_ledger
 from memrepro.run.result import last_start, load_run, load_tape
@@ -48,5 +47,5 @@ def test_a_judges_ledger_opens(tmp_path):
 
 
 def test_a_calibration_opens_whole():
-    stored = read_stored(HERE / "calibration.json", FORMAT, VERSION, "calibrate")
+    stored = read_stored(HERE / "calibration.json", CALIBRATION_FORMAT, CALIBRATION_VERSION, "calibrate")
     assert Calibration.model_validate(stored).model_dump(mode="json", exclude_unset=True) == stored

@@ -4,8 +4,8 @@ import csv
 import io
 import json
 
-from memrepro.benchmarks import locomo
-from memrepro.evidence.foreign import import_file
+from memrepro.benchmarks.loaders import locomo
+from memrepro.results.importers import import_file
 from memrepro.scoring.summary import summarise
 
 SAMPLE = locomo.load(locomo.SAMPLE)

@@ -3,7 +3,7 @@
 from functools import cache
 
 from memrepro.benchmarks.catalog import Source
-from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
+from memrepro.plan.protocol import load_protocol, resolve_prompts
 from memrepro.scoring.graders import Hearing, find_grader
 
 

@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import patch
 
-from memrepro.benchmarks import locomo
 from memrepro.benchmarks.catalog import Source
-from memrepro.benchmarks.protocols import load_protocol
+from memrepro.benchmarks.errata import load_errata
+from memrepro.benchmarks.loaders import locomo
 from memrepro.core.environment import load_dotenv
-from memrepro.evidence.labelled import labelled_sets
-from memrepro.evidence.load import load_result
 from memrepro.gateway.profiles import resolve_profile
-from memrepro.run.settings import read_request
-from memrepro.scoring.errata import load_errata
+from memrepro.judges.calibrate import labelled_sets
+from memrepro.plan.protocol import load_protocol
+from memrepro.plan.settings import read_request
+from memrepro.results.load import load_result
 from support.foreign import as_csv, as_lines, records
 
 

@@ -4,10 +4,10 @@ import json
 import random
 from datetime import UTC, datetime
 
-from memrepro.benchmarks import locomo
+from memrepro.benchmarks.loaders import locomo
+from memrepro.core.calls import ModelSpec, TapeEntry, Usage
 from memrepro.core.digests import digest
 from memrepro.core.manifests import read_manifest
-from memrepro.core.models import ModelSpec, TapeEntry, Usage
 from memrepro.core.plan import ArmSpec, Pin, Plan
 from memrepro.core.protocol import Prompts, Protocol
 from memrepro.core.results import Arm, EvidenceHits, Provenance, Result, Row, Setup, Spend

@@ -7,9 +7,9 @@ from collections import Counter
 import pytest
 
 from memrepro.cli.launch import launch
-from memrepro.run.job import make_job
+from memrepro.plan.job import make_job
+from memrepro.plan.settings import read_request
 from memrepro.run.result import load_run
-from memrepro.run.settings import read_request
 from memrepro.systems.agents.hermes import Hermes
 from support.command import arms_of, entries, memrepro, run_arguments, started, wait_until
 from support.marked import write_marked

@@ -8,9 +8,9 @@ import pytest
 from embedded.chat import Chat
 from embedded.reading import best_turns, dated_turns
 from hermes import rules as hermes
-from memrepro.benchmarks.locomo import SAMPLE
-from memrepro.core.models import ModelSpec
-from memrepro.runtime.embedded import serving
+from memrepro.benchmarks.loaders.locomo import SAMPLE
+from memrepro.core.calls import ModelSpec
+from memrepro.runtime.process import serving
 from openviking import rules as openviking
 from support.command import arms_of, memrepro
 from support.scripts import FACTS, conversation

@@ -14,9 +14,8 @@ from memrepro.core.dataset import Session, Turn
 from memrepro.core.errors import InputError, ModelError, ServiceError
 from memrepro.core.plan import ArmSpec
 from memrepro.runtime.service import Service
-from memrepro.systems.agents.openclaw import TOOLS
+from memrepro.systems.agents.openclaw import TOOLS, Api, Mem0Recalls
 from memrepro.systems.catalog import check_arm, needs_of
-from memrepro.systems.openclaw.api import Api, Mem0Recalls
 from memrepro.systems.transcript import transcript
 from openclaw import rules
 

@@ -7,8 +7,8 @@ from datetime import datetime
 
 import pytest
 
+from memrepro.core.calls import Origin
 from memrepro.core.errors import RunStopped, ServiceError
-from memrepro.core.models import Origin
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.profiles import resolve_profile

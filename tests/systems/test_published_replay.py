@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from memrepro.benchmarks.locomo import SAMPLE
+from memrepro.benchmarks.loaders.locomo import SAMPLE
 from support.command import memrepro
 
 pytestmark = pytest.mark.containers

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks import locomo
-from memrepro.benchmarks.posing import answer_in, pose
-from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
+from memrepro.benchmarks.loaders import locomo
 from memrepro.core.dataset import History, Hit, Question, Session, Turn
 from memrepro.core.errors import InputError, ServiceError
 from memrepro.core.plan import ArmSpec
 from memrepro.core.protocol import Reading
+from memrepro.plan.protocol import load_protocol, resolve_prompts
+from memrepro.protocols.templates import answer_in, pose
 from memrepro.systems.agents.reader import Reader
 from memrepro.systems.catalog import check_arm
 from memrepro.systems.context import fit

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from claudecode import driver as claude
 from dsh import driver as dsh
-from memrepro.core.models import ModelSpec
+from memrepro.core.calls import ModelSpec
 from memrepro.runtime.service import Service
 from memrepro.systems.agents.dsh import Options, unread_settings
 from shim.server import AgentFailure, Outcome, Request, Store, make_server

@@ -14,7 +14,7 @@ from embedded.filing import turns_in
 from memrepro.core.dataset import History, Hit, Question, Session, Turn
 from memrepro.core.errors import ServiceError
 from memrepro.systems import sidecar
-from memrepro.systems.memory import Unsupported
+from memrepro.systems.adapter import Unsupported
 from memrepro.systems.sidecar import Sidecar
 from sidecar import server
 

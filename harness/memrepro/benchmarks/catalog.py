@@ -14,7 +14,7 @@ from memrepro.core.modules import module_names
 from memrepro.core.record import Record
 
 Options = TypeVar("Options", bound=Record)
-PACKAGE = "memrepro.benchmarks"
+PACKAGE = "memrepro.benchmarks.loaders"
 
 
 @dataclass(frozen=True)

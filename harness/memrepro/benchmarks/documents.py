@@ -9,9 +9,9 @@ from pydantic import Field
 
 from memrepro.benchmarks.histories import UNDATED
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, History, Item, Question, Session, Turn
+from memrepro.core.digests import draw
 from memrepro.core.errors import InputError
 from memrepro.core.record import Record
-from memrepro.core.seeded import draw
 
 WITHIN = " > "
 

@@ -12,7 +12,7 @@ from datetime import date
 from functools import cache, cached_property
 from pathlib import Path
 
-from memrepro.benchmarks import locomo
+from memrepro.benchmarks.loaders import locomo
 from memrepro.core.dataset import Dataset, DatasetInfo
 from memrepro.scoring.words import plain_words
 

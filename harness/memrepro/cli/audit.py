@@ -9,7 +9,7 @@ from memrepro.cli import inputs
 from memrepro.cli.terminal import JsonFlag, print_json
 
 if TYPE_CHECKING:
-    from memrepro.evidence.audit import Audit
+    from memrepro.results.audit import Audit
 
 
 def audit(
@@ -25,8 +25,8 @@ def audit(
     as_json: JsonFlag = False,
 ) -> None:
     """Check a result and recompute every score, offline."""
-    from memrepro.evidence.audit import audit as run_audit
-    from memrepro.evidence.claimed import Percentage
+    from memrepro.results.audit import Percentage
+    from memrepro.results.audit import audit as run_audit
 
     outcome = run_audit(
         path,
@@ -43,8 +43,8 @@ def audit(
 
 
 def _as_json(outcome: "Audit") -> dict[str, Any]:
+    from memrepro.benchmarks.errata import without_errata
     from memrepro.report.requirements import requirements_json
-    from memrepro.scoring.errata import without_errata
     from memrepro.scoring.wording import arms_json
 
     body: dict[str, Any] = {

@@ -50,9 +50,9 @@ def calibrate(
     from memrepro.cli.hearing import choose_panel, conclude, hear
     from memrepro.cli.tables import print_blocks, say
     from memrepro.core.outputs import replace_file, require_apart, require_file, require_folder
-    from memrepro.evidence.calibrate import CALIBRATION, Sources, set_exam
-    from memrepro.evidence.load import is_foreign
+    from memrepro.judges.calibrate import CALIBRATION, Sources, set_exam
     from memrepro.report.judges import calibration
+    from memrepro.results.load import is_foreign
 
     paths = [*(labelled or ()), *(wrong or ())]
     require_folder(out, "judge", paths)

@@ -31,17 +31,16 @@ def check(
     flags = dict(locals())
     if not (profile or base_url or os.environ.get("MEMREPRO_PROFILE") or os.environ.get("MEMREPRO_BASE_URL")):
         flags["profile"] = "rehearsal"
-    from memrepro.benchmarks.locomo import SAMPLE
+    from memrepro.benchmarks.loaders.locomo import SAMPLE
     from memrepro.cli.launch import confirm_spending
     from memrepro.cli.progress import Bars, provide
     from memrepro.cli.signals import interruptible
+    from memrepro.plan.job import make_job
+    from memrepro.plan.settings import find_subject, read_request
     from memrepro.run.conformance import Check, Suite
+    from memrepro.run.context import delete_namespaces
     from memrepro.run.downloads import find_missing
-    from memrepro.run.job import make_job
-    from memrepro.run.namespaces import delete_namespaces
     from memrepro.run.runner import open_bench
-    from memrepro.run.settings import read_request
-    from memrepro.run.subjects import find_subject
     from memrepro.runtime.choice import choose_runtime
 
     def show(found: Check) -> None:

@@ -18,10 +18,9 @@ def compare(
 ) -> None:
     """Compare two results, question by question."""
     from memrepro.cli.tables import print_blocks, print_findings, say
-    from memrepro.evidence.compare import compare as compare_results
-    from memrepro.evidence.compare import compare_arms
-    from memrepro.evidence.pairing import open_sides
     from memrepro.report.comparison import describe
+    from memrepro.results.compare import compare as compare_results
+    from memrepro.results.compare import compare_arms, open_sides
     from memrepro.scoring.wording import headline
 
     fields = inputs.mappings(pairs, [a, b])

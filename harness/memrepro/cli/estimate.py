@@ -9,8 +9,8 @@ from memrepro.cli.terminal import JsonFlag, err, print_json
 from memrepro.core.errors import MemreproError
 
 if TYPE_CHECKING:
+    from memrepro.plan.job import Job
     from memrepro.run.estimate import Projection
-    from memrepro.run.job import Job
 
 
 def estimate(
@@ -44,10 +44,10 @@ def estimate(
     """Project the tokens, dollars and hours of the run with these flags, from a slice of it."""
     flags = dict(locals())
     from memrepro.cli.launch import launch
+    from memrepro.plan.job import make_job
+    from memrepro.plan.settings import read_request
     from memrepro.run.estimate import Projector, slice_job
-    from memrepro.run.job import make_job
     from memrepro.run.result import ingest_seconds, load_run, load_tape
-    from memrepro.run.settings import read_request
     from memrepro.systems.catalog import needs_of
 
     request = read_request(experiment, flags, assignments or ())
@@ -88,7 +88,7 @@ def _short_cap(job: "Job", arms: list["Projection"]) -> str | None:
 
 def _published_tokens(job: "Job") -> dict[str, int]:
     """What the publisher reports for each arm's answers, scaled to this run's number of questions."""
-    from memrepro.evidence.claims import load_claim
+    from memrepro.results.claims import load_claim
 
     questions = sum(len(case.items) for case in job.cases)
     return {
@@ -101,8 +101,8 @@ def _published_tokens(job: "Job") -> dict[str, int]:
 
 def _print(job: "Job", arms: list["Projection"], published: dict[str, int], assumptions: list[str]) -> None:
     from memrepro.cli.tables import print_table, say
-    from memrepro.core.models import Usage, total_usage
-    from memrepro.gateway.prices import price_of
+    from memrepro.core.calls import Usage, total_usage
+    from memrepro.gateway.budget import price_of
     from memrepro.scoring.wording import dollars
 
     def cells(usage: Usage) -> list[str]:

@@ -36,10 +36,10 @@ def export(
     ] = False,
 ) -> None:
     """Write evidence from which anybody can recompute a run's scores."""
-    from memrepro.evidence.export import Public, export_submissions, is_own_data
-    from memrepro.evidence.export import export as write_export
-    from memrepro.evidence.load import find_dataset
-    from memrepro.evidence.rejudged import rejudged_file
+    from memrepro.results.export import Public, export_submissions, is_own_data
+    from memrepro.results.export import export as write_export
+    from memrepro.results.judged import rejudged_file
+    from memrepro.results.load import find_dataset
     from memrepro.run.result import is_run, last_complete_start, load_run, read_tape
 
     if not is_run(run) or rejudged_file(run):

@@ -13,7 +13,7 @@ from memrepro.cli.terminal import JsonFlag, err, print_json
 from memrepro.core.errors import InputError
 
 if TYPE_CHECKING:
-    from memrepro.run.generation.commission import Commission
+    from memrepro.run.generation.job import Commission
 
 _MODEL_FLAGS = ("profile", "base_url", "model", "concurrency", "max_usd", "token_budget")
 _YEARS = range(1900, 3000)
@@ -55,7 +55,7 @@ def generate(
         require_folder,
     )
     from memrepro.report.judges import spending
-    from memrepro.run.generation.commission import MODEL_LABELLED
+    from memrepro.run.generation.job import MODEL_LABELLED
 
     opening = rf'\[\s*\{{\s*"labels":\s*"{MODEL_LABELLED}",\s*"model":'
     require_file(
@@ -81,11 +81,11 @@ def generate(
 
 def _commission(flags: Mapping[str, Any]) -> "Commission":
     from memrepro.gateway.budget import Caps
-    from memrepro.run.generation.commission import Commission
+    from memrepro.plan.job import HOSTED_CONCURRENCY, profile_of
+    from memrepro.plan.settings import read_model_request
+    from memrepro.run.generation.job import Commission
     from memrepro.run.generation.personas import choose_pairs
     from memrepro.run.generation.story import Shape
-    from memrepro.run.job import HOSTED_CONCURRENCY, profile_of
-    from memrepro.run.settings import read_model_request
 
     days, start = flags["days"], flags["start"].date()
     sessions = flags["sessions"] or min(days, max(2, days // 9))

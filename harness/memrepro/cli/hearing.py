@@ -13,9 +13,9 @@ from memrepro.cli.tables import say
 from memrepro.cli.terminal import err
 from memrepro.core.errors import RunStopped
 from memrepro.gateway.profiles import Profile
+from memrepro.judges.runner import Panel, Rulings, Task, make_panel
+from memrepro.plan.settings import read_model_request
 from memrepro.report.judges import spending
-from memrepro.run.panel import Panel, Rulings, Task, make_panel
-from memrepro.run.settings import read_model_request
 from memrepro.scoring.judge import judge_name
 from memrepro.scoring.wording import count
 

@@ -9,7 +9,7 @@ from typer import Option
 from memrepro.core.errors import DownloadError, InputError
 
 if TYPE_CHECKING:
-    from memrepro.scoring.errata import Errata
+    from memrepro.benchmarks.errata import Errata
 
 Pairs = Annotated[
     list[str] | None,
@@ -28,7 +28,7 @@ Data = Annotated[Path | None, Option(help="The dataset. A cached LoCoMo is used 
 
 def mappings(pairs: Sequence[str] | None, paths: Sequence[Path]) -> dict[Path, dict[str, str]]:
     """Each path's fields by role. A pair that names no path is for every file of another project."""
-    from memrepro.evidence.load import is_foreign
+    from memrepro.results.load import is_foreign
 
     found: dict[Path, dict[str, str]] = {path: {} for path in paths}
     foreign = [path for path in found if pairs and is_foreign(path)]
@@ -51,7 +51,7 @@ def mappings(pairs: Sequence[str] | None, paths: Sequence[Path]) -> dict[Path, d
 
 
 def errata_from(flag: str | None) -> "Errata | None":
-    from memrepro.scoring.errata import load_errata
+    from memrepro.benchmarks.errata import load_errata
 
     try:
         return None if flag is None else load_errata(None if flag == "download" else Path(flag))

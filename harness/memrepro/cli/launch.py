@@ -6,18 +6,18 @@ from collections.abc import Iterable
 import typer
 
 from memrepro.benchmarks.catalog import find_benchmark
-from memrepro.benchmarks.protocols import require_prompts
 from memrepro.cli.claims import print_best_reachable
 from memrepro.cli.progress import Bars, provide
 from memrepro.cli.signals import interruptible
 from memrepro.cli.terminal import err
+from memrepro.core.calls import Role
 from memrepro.core.errors import InputError, RunStopped
-from memrepro.core.models import Role
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile
 from memrepro.gateway.tape import Tape
+from memrepro.plan.job import Job
+from memrepro.plan.protocol import require_prompts
 from memrepro.run.downloads import Missing, find_missing
-from memrepro.run.job import Job
 from memrepro.run.runner import execute
 from memrepro.run.starts import forecast, runtime_to_resume
 from memrepro.runtime.choice import choose_runtime
@@ -46,7 +46,7 @@ def launch(job: Job, runtime_name: str, *, yes: bool, tape: Tape | None = None) 
 
 
 def launch_on_cluster(job: Job, address: str, runtime_name: str, *, yes: bool) -> RunStopped | None:
-    from memrepro.run.cluster.session import execute_on
+    from memrepro.run.cluster.coordinator import execute_on
 
     runtime_name = _settled(job, runtime_name)
     describe(job, f"{runtime_name}, on the cluster's workers", "", spends=job.profile.paid)

@@ -37,6 +37,6 @@ Yes = Annotated[bool, Option("--yes", help="Do not ask before spending.")]
 def check_variables(keys: Collection[str] = ()) -> None:
     """For a command that reads no settings. `keys` are the variables that it knows to hold keys."""
     if setting_variables():
-        from memrepro.run.settings import require_known_variables
+        from memrepro.plan.settings import require_known_variables
 
         require_known_variables(keys)

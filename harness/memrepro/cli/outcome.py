@@ -6,8 +6,8 @@ from memrepro.cli.claims import print_claims
 from memrepro.cli.tables import print_arms
 from memrepro.cli.terminal import err, print_json
 from memrepro.core.results import Result
-from memrepro.evidence.verdicts import assess
 from memrepro.report.requirements import requirements_json
+from memrepro.results.claims import assess
 from memrepro.scoring.wording import arms_json, work
 
 

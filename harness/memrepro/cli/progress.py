@@ -7,8 +7,8 @@ from rich import progress as bars
 
 from memrepro.cli.signals import interruptible
 from memrepro.cli.terminal import err, printable
+from memrepro.core.calls import Stage
 from memrepro.core.download import fetch
-from memrepro.core.models import Stage
 from memrepro.run.downloads import Missing
 
 WARNINGS_SHOWN = 12

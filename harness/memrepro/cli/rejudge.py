@@ -33,10 +33,9 @@ def rejudge(
     from memrepro.cli.hearing import choose_panel, conclude, hear
     from memrepro.cli.tables import print_arms, print_blocks, print_findings, say
     from memrepro.core.outputs import require_file, require_folder
-    from memrepro.evidence.judgeable import open_judgeable
-    from memrepro.evidence.rejudge import Rehearing
-    from memrepro.evidence.rejudged import FILE_NAME, REJUDGED, write_rejudged
+    from memrepro.judges.rejudge import Rehearing, open_judgeable
     from memrepro.report.judges import rejudging
+    from memrepro.results.judged import FILE_NAME, REJUDGED, write_rejudged
     from memrepro.scoring.wording import arms_json
 
     require_folder(out, "judge", [path])

@@ -23,9 +23,9 @@ def replay(
     """Rerun an export through the real services, with its tape instead of a provider."""
     from memrepro.cli.launch import launch
     from memrepro.cli.tables import print_arms, say
-    from memrepro.evidence.verify import read_export
     from memrepro.gateway.tape import Tape
-    from memrepro.run.identity import differences
+    from memrepro.plan.identity import differences
+    from memrepro.results.verify import read_export
     from memrepro.run.replay import outcome_differences, replay_job, usage_differences
     from memrepro.run.result import load_run, load_tape
     from memrepro.scoring.wording import arms_json, some

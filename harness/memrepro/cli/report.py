@@ -22,8 +22,8 @@ def report(
 ) -> None:
     """Write a report on one or more results."""
     from memrepro.cli.tables import say
-    from memrepro.evidence.claimed import Percentage
     from memrepro.report.document import require_target, write_report
+    from memrepro.results.audit import Percentage
 
     if claimed and paths[1:]:
         raise InputError("--claimed is for one result", remedy="Report on that result alone.")

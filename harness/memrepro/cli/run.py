@@ -50,9 +50,9 @@ def run(
     flags = dict(locals())
     from memrepro.cli.launch import launch, launch_on_cluster
     from memrepro.cli.outcome import print_run
-    from memrepro.run.job import make_job
+    from memrepro.plan.job import make_job
+    from memrepro.plan.settings import read_request
     from memrepro.run.result import has_reached, load_run
-    from memrepro.run.settings import read_request
     from memrepro.run.shards import shard_of
 
     request = read_request(experiment, flags, assignments or ())

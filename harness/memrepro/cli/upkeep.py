@@ -35,17 +35,17 @@ def fetch(
 ) -> None:
     """Download and build all that an experiment needs, so that it can run offline."""
     flags = dict(locals(), full=True)
-    from memrepro.benchmarks.protocols import resolve_prompts
+    from memrepro.benchmarks.errata import load_errata
     from memrepro.cli.progress import provide
     from memrepro.cli.signals import interruptible
     from memrepro.core.download import Pinned, adopt
     from memrepro.core.outputs import require_outside_exports
     from memrepro.core.paths import cache_dir
+    from memrepro.plan.job import make_job, source_of
+    from memrepro.plan.protocol import resolve_prompts
+    from memrepro.plan.settings import read_request
     from memrepro.run.downloads import find_missing
-    from memrepro.run.job import make_job, source_of
-    from memrepro.run.settings import read_request
     from memrepro.runtime.choice import choose_runtime
-    from memrepro.scoring.errata import load_errata
 
     request = read_request(experiment, flags, assignments or ())
     require_outside_exports(cache_dir(), "MEMREPRO_CACHE")
@@ -75,8 +75,8 @@ def doctor(
     """Report everything that a run would lack, at once. It calls no model."""
     flags = dict(locals())
     from memrepro.cli.signals import interruptible
+    from memrepro.plan.settings import read_request
     from memrepro.run.doctor import examine
-    from memrepro.run.settings import read_request
 
     checks = interruptible(examine(read_request(experiment, flags, assignments or ())))
     for check in checks:
@@ -98,8 +98,8 @@ def clean(
     keys: list[str] = []
     if run:
         from memrepro.core.outputs import require_folder
+        from memrepro.run.context import delete_namespaces
         from memrepro.run.ledger import ledger_in, open_ledger
-        from memrepro.run.namespaces import delete_namespaces
         from memrepro.systems.remote import FILE_NAME, read_namespace
 
         ledger_in(run)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from memrepro.core.models import Unfinished
+    from memrepro.core.calls import Unfinished
 
 
 class MemreproError(Exception):

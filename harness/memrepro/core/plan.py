@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from memrepro.core.calls import ModelSpec, Role
 from memrepro.core.dataset import DatasetInfo
-from memrepro.core.models import ModelSpec, Role
 from memrepro.core.protocol import Protocol
 from memrepro.core.record import Name, Record, Sha256, optional
 
@@ -51,3 +51,18 @@ class Plan(Record):
     arms: dict[Name, ArmSpec]
     clock: datetime  # what the services take to be now
     claims: list[str] = []  # ids of the published scores that this run targets
+
+
+class Hashes(Record):
+    ingest: Sha256
+    answer: Sha256
+    judge: Sha256
+    score: str = optional("")  # of the scorers that need no model
+    memory: str = optional("")  # `ingest` without the arm's name: arms that share it share a snapshot
+
+
+class Shard(Record):
+    index: int
+    count: int
+    plan: Plan  # the whole run's
+    categories: dict[str, str]

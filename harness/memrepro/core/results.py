@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from memrepro.core.calls import ModelSpec, Role, Stage, Unfinished, Usage
 from memrepro.core.dataset import DatasetInfo
-from memrepro.core.models import ModelSpec, Role, Stage, Unfinished, Usage
 from memrepro.core.plan import Plan
 from memrepro.core.record import Fraction, Name, Numerous, Record, Sha256, optional
 

@@ -7,11 +7,10 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from memrepro.core.calls import Origin, Role, Usage
 from memrepro.core.errors import MemreproError, ModelError, UnfinishedReply
-from memrepro.core.models import Origin, Role, Usage
 from memrepro.gateway.faults import Fault
-from memrepro.gateway.replies import OF_FAULT
-from memrepro.gateway.request import Answer, Original, Request, Trace
+from memrepro.gateway.request import OF_FAULT, Answer, Original, Request, Trace
 from memrepro.gateway.wire import Json, chat, embeddings
 
 NONSENSE = {"message": {"role": "assistant", "content": "What a lovely day."}, "finish_reason": "stop"}

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from memrepro.core.models import ModelSpec
+from memrepro.core.calls import ModelSpec
 from memrepro.core.record import Record
 
 OPTIONAL_KEY = "MEMREPRO_API_KEY"

@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Self
 
+from memrepro.core.calls import Call, Role
 from memrepro.core.errors import RunStopped
-from memrepro.core.models import Call, Role
 from memrepro.gateway.budget import Budget, Caps
 from memrepro.gateway.channel import Channel
 from memrepro.gateway.endpoint import Endpoint
-from memrepro.gateway.live import Live, Records
-from memrepro.gateway.pacing import Halt
-from memrepro.gateway.replies import Reply
-from memrepro.gateway.request import Answer, Request
+from memrepro.gateway.live import Halt, Live, Records
+from memrepro.gateway.request import Answer, Reply, Request
 from memrepro.gateway.tape import Replay, Tape
 
 NO_CAPS = Caps()

@@ -3,23 +3,91 @@
 import asyncio
 import random
 import time
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
+from memrepro.core.calls import Call, Role, Usage
 from memrepro.core.errors import RunStopped
-from memrepro.core.models import Call, Role, Usage
-from memrepro.gateway.budget import OVERBILLED, Budget, Charge, Reservation
-from memrepro.gateway.checks import hidden_fault
-from memrepro.gateway.client import Client, Exchange
+from memrepro.gateway.budget import OVERBILLED, Budget, Charge, Reservation, cost_of
+from memrepro.gateway.client import Client, Exchange, hidden_fault
 from memrepro.gateway.endpoint import OPTIONAL_KEY, Endpoint
 from memrepro.gateway.faults import REMEDIES, Fault
 from memrepro.gateway.outgoing import Outgoing, prepare
-from memrepro.gateway.pacing import Halt, Throttle
-from memrepro.gateway.prices import cost_of
-from memrepro.gateway.replies import finish_warnings
-from memrepro.gateway.request import Answer, Request, embed_singly
+from memrepro.gateway.request import Answer, Request, embed_singly, finish_warnings
 from memrepro.gateway.wire import MISSHAPEN
+
+
+class Halt:
+    """The run's stop. The first reason stands."""
+
+    def __init__(self) -> None:
+        self.reason: RunStopped | None = None
+        self._pulled = asyncio.Event()
+
+    def pull(self, reason: RunStopped) -> RunStopped:
+        self.reason = self.reason or reason
+        self._pulled.set()
+        return self.reason
+
+    def check(self) -> None:
+        if self.reason:
+            raise self.reason.with_traceback(None)
+
+    async def wait(self) -> RunStopped:
+        while self.reason is None:
+            await self._pulled.wait()
+        return self.reason
+
+    async def sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.wait()
+        self.check()
+
+
+class Throttle:
+    """Calls in flight to one address: halved by a rate limit, and grown back by successes."""
+
+    def __init__(self, most: int, halt: Halt) -> None:
+        self._most = most
+        self._halt = halt
+        self._window = float(most)
+        self._in_flight = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._halved_at = self._paused_until = 0.0
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append(turn)
+        self._admit()
+        try:
+            await turn
+            while (pause := self._paused_until - time.monotonic()) > 0:
+                await self._halt.sleep(pause)
+            yield
+        finally:
+            if not turn.cancelled():
+                self._in_flight -= 1
+                self._admit()
+
+    def succeeded(self) -> None:
+        self._window = min(self._most, self._window + 1 / self._window)
+
+    def limited(self, sent_at: float, wait: float) -> None:
+        now = time.monotonic()
+        self._paused_until = max(self._paused_until, now + wait)
+        if sent_at >= self._halved_at:  # a burst of refusals is one signal
+            self._window, self._halved_at = max(1, self._window / 2), now
+
+    def _admit(self) -> None:
+        while self._waiting and self._in_flight < int(self._window):
+            if not (turn := self._waiting.popleft()).cancelled():
+                self._in_flight += 1
+                turn.set_result(None)
+
 
 ATTEMPTS_WHILE_DOWN = 2
 COSTLY = ("empty-reply", "timeout")  # paid for in full each time

@@ -4,9 +4,8 @@ import json
 from dataclasses import dataclass
 
 from memrepro.core.manifests import overlay
-from memrepro.gateway.budget import Charge
+from memrepro.gateway.budget import Charge, Rates, rates_of
 from memrepro.gateway.endpoint import Endpoint
-from memrepro.gateway.prices import Rates, rates_of
 from memrepro.gateway.request import NOT_CONTENT, Request
 from memrepro.gateway.wire import Json
 from memrepro.gateway.wire.formats import CONVERSATIONS, spoken

@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+from memrepro.core.calls import ROLES, ModelSpec, Role
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.manifests import overlay, read_lineage, validate
-from memrepro.core.models import ROLES, ModelSpec, Role
 from memrepro.core.record import Record
 from memrepro.gateway.endpoint import OPTIONAL_KEY, Access, Endpoint
 

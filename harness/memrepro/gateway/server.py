@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from aiohttp import web
 
+from memrepro.core.calls import Role
 from memrepro.core.errors import RunStopped
-from memrepro.core.models import Role
 from memrepro.gateway.channel import Channel
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.faults import Fault

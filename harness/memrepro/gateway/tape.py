@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from itertools import zip_longest
 
+from memrepro.core.calls import Call, Role, TapeEntry
 from memrepro.core.errors import RunStopped
-from memrepro.core.models import Call, Role, TapeEntry
 from memrepro.gateway.endpoint import Endpoint
-from memrepro.gateway.replies import finish_warnings
-from memrepro.gateway.request import Answer, Request, embed_singly
+from memrepro.gateway.request import Answer, Request, embed_singly, finish_warnings
 from memrepro.gateway.wire import MISSHAPEN, Json, chat, embeddings
 
 

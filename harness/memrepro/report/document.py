@@ -3,17 +3,16 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from memrepro.benchmarks.errata import Errata
 from memrepro.core.errors import InputError
 from memrepro.core.outputs import FileKind, replace_file, require_file
-from memrepro.evidence.claimed import Percentage
-from memrepro.evidence.load import is_foreign
 from memrepro.report import questions
 from memrepro.report.blocks import Part, Report, Text
-from memrepro.report.html import is_html_report, to_html
-from memrepro.report.markdown import is_markdown_report, to_markdown
+from memrepro.report.render import is_html_report, is_markdown_report, to_html, to_markdown
 from memrepro.report.sections import build_sections
 from memrepro.report.subjects import NO_MAPPINGS, Mappings, Subject, group_alike, open_subjects
-from memrepro.scoring.errata import Errata
+from memrepro.results.audit import Percentage
+from memrepro.results.load import is_foreign
 from memrepro.scoring.wording import headline
 
 Renderer = Callable[[list[Subject], bool], str]

@@ -1,10 +1,9 @@
 """What is known of a judge, in words and tables."""
 
-from memrepro.core.models import Usage
-from memrepro.evidence.audit import Audit
-from memrepro.evidence.calibration import Calibration, SetResult
-from memrepro.evidence.rejudged import Rejudged
+from memrepro.core.calls import Usage
 from memrepro.report.blocks import Block, Bullets, Table, Text
+from memrepro.results.audit import Audit
+from memrepro.results.judged import Calibration, Rejudged, SetResult
 from memrepro.scoring import wording
 from memrepro.scoring.agreement import Agreement, Figure, measure
 from memrepro.scoring.judge import judge_name

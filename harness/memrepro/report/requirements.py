@@ -1,11 +1,40 @@
-"""memory_spec's table, for the terminal, reports and `--json`."""
+"""memory_spec's table: whether each arm meets each requirement, over all its repeats."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
-from memrepro.benchmarks.memory_spec import REQUIREMENTS
-from memrepro.core.results import Result
+from memrepro.benchmarks.loaders.memory_spec import FORGETTING, NAME, REQUIREMENTS
+from memrepro.core.results import Arm, Result, Row
 from memrepro.report.blocks import Block, Table, Text
-from memrepro.scoring.requirements import marks, requirements
+
+METRIC = "right_code"
+Standing = Literal["pass", "fail", "unstable", "unsupported"]
+
+
+def requirements(result: Result) -> dict[str, dict[str, Standing | None]]:
+    """By arm, then requirement. Empty for any other benchmark."""
+    if result.setup.dataset is None or result.setup.dataset.benchmark != NAME:
+        return {}
+    return {
+        arm.name: {name: _standing(arm, name, marks(result.rows, arm.name, name)) for name in REQUIREMENTS}
+        for arm in result.arms
+    }
+
+
+def marks(rows: Sequence[Row], arm: str, requirement: str) -> list[float | None]:
+    """One for each repeat. None where the system failed or never ran, which is not a wrong answer."""
+    return [row.scores.get(METRIC) for row in rows if (row.arm, row.category) == (arm, requirement)]
+
+
+def _standing(arm: Arm, requirement: str, repeats: Sequence[float | None]) -> Standing | None:
+    """None where the repeats cannot tell: one is missing, or there is only one."""
+    if requirement == FORGETTING and any(note.code == "unsupported" for note in arm.notes):
+        return "unsupported"
+    if 0 in repeats and 1 in repeats:
+        return "unstable"
+    if None in repeats or len(repeats) < 2:
+        return None
+    return "pass" if all(repeats) else "fail"
 
 
 def requirement_blocks(result: Result) -> list[Block]:

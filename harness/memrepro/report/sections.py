@@ -4,18 +4,17 @@ from collections.abc import Callable, Iterator, Mapping
 
 from memrepro.core.errors import InputError
 from memrepro.core.results import Row
-from memrepro.evidence.compare import compare_arms
-from memrepro.evidence.verdicts import Assessment, assess
-from memrepro.report import comparison, judges, provenance, published, tables
+from memrepro.report import comparison, judges, methods, tables
 from memrepro.report.blocks import Block, Bullets, Figures, Section, Table, Text
 from memrepro.report.charts import Bar, Chart, IntervalChart, Plot, Point, Series
-from memrepro.report.methods import methods
 from memrepro.report.requirements import requirement_blocks
 from memrepro.report.subjects import Group, Subject
+from memrepro.results.claims import Assessment, assess
+from memrepro.results.compare import compare_arms
 from memrepro.scoring import wording
-from memrepro.scoring.diagnosis import recall_at
 from memrepro.scoring.intervals import Estimate, score_interval
 from memrepro.scoring.summary import ArmSummary, Scores
+from memrepro.scoring.tracing import recall_at
 
 _CUTOFFS = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200)
 
@@ -83,7 +82,7 @@ def _published(group: Group) -> list[Block]:
             blocks.append(Text(f"{subject.label} targets a claim that cannot be read here.", "alarm"))
             continue
         for assessment in assessments:
-            headline, meaning, *rest = published.describe(assessment)
+            headline, meaning, *rest = comparison.describe_claim(assessment)
             whose = [Text(f"Measured by {subject.label}.", "aside")] if len(group.subjects) > 1 else []
             blocks += [headline, meaning, *whose, *_beside(group, subject, assessment), *rest]
     return blocks
@@ -232,6 +231,6 @@ SECTIONS: dict[str, Callable[[Group], list[Block]]] = {
     "Top-k": _top_k,
     "Why questions failed": lambda group: tables.causes(group.result),
     "Findings": _findings,
-    "Methods": lambda group: [Text(methods(subject)) for subject in group.subjects],
-    "Provenance": lambda group: [provenance.table(subject) for subject in group.subjects],
+    "Methods": lambda group: [Text(methods.methods(subject)) for subject in group.subjects],
+    "Provenance": lambda group: [methods.table(subject) for subject in group.subjects],
 }

@@ -7,14 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 
+from memrepro.benchmarks.errata import Errata
 from memrepro.core.errors import MemreproError
 from memrepro.core.plan import ArmSpec
 from memrepro.core.results import Result, Row
-from memrepro.evidence.audit import Audit, audit
-from memrepro.evidence.claimed import Percentage
-from memrepro.evidence.compare import differences
 from memrepro.report.tables import measured_metrics
-from memrepro.scoring.errata import Errata
+from memrepro.results.audit import Audit, Percentage, audit
+from memrepro.results.compare import differences
 from memrepro.scoring.summary import ArmSummary, group, summarise
 
 Mappings = Mapping[Path, Mapping[str, str]]  # for each foreign file, its fields by role

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from memrepro.benchmarks.errata import Errata, errata_apply, without_errata
 from memrepro.core.results import Result
 from memrepro.report.blocks import Block, Table, Text
 from memrepro.scoring import wording
-from memrepro.scoring.diagnosis import CAUSES, diagnose
-from memrepro.scoring.errata import Errata, errata_apply, without_errata
 from memrepro.scoring.summary import METRICS, ArmSummary, Scores, group, summarise
+from memrepro.scoring.tracing import CAUSES, diagnose
 
 HOW_TO_READ = "Scores are percentages of n rows, with [95% intervals] clustered by case."
 

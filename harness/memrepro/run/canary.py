@@ -6,15 +6,14 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
+from memrepro.core.calls import Origin
 from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import ServiceError
-from memrepro.core.models import Origin
-from memrepro.run.bench import Bench, Instance
+from memrepro.plan.job import Job
+from memrepro.run.context import Bench, Instance, delete_namespace
 from memrepro.run.entries import CANARY, CanaryPassed
-from memrepro.run.ingesting import filled
-from memrepro.run.job import Job
+from memrepro.run.ingest import filled
 from memrepro.run.ledger import new_attempt
-from memrepro.run.namespaces import delete_namespace
 from memrepro.systems.catalog import needs_of
 
 WHEN = datetime(2023, 3, 4, 10)

@@ -11,18 +11,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from memrepro.core.calls import Origin, Role
 from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import ModelError, ServiceError
-from memrepro.core.models import Origin, Role
 from memrepro.core.record import Record
-from memrepro.run.bench import Bench, Instance
+from memrepro.run.context import Bench, Instance
 from memrepro.run.ledger import new_attempt
 from memrepro.runtime.commands import CommandError
 from memrepro.scoring.recall import Haystack
-from memrepro.systems.agent import Agent
+from memrepro.systems.adapter import Agent, Contents
 from memrepro.systems.agents.reader import Reader
 from memrepro.systems.catalog import memory_kind, needs_of
-from memrepro.systems.memory import Contents
 
 NAMES = (
     "store-and-recall",

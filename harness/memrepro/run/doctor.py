@@ -8,14 +8,13 @@ from typing import Literal
 import psutil
 from uv import find_uv_bin
 
-from memrepro.benchmarks.protocols import require_prompts
+from memrepro.core.calls import ROLES
 from memrepro.core.errors import MemreproError
-from memrepro.core.models import ROLES
 from memrepro.core.paths import cache_dir
-from memrepro.run.choosing import arms_of, choose_protocol
-from memrepro.run.job import STACK_BYTES, is_trial, profile_of, source_of
-from memrepro.run.pins import pins_of, plugin_pin
-from memrepro.run.settings import Request
+from memrepro.plan.job import STACK_BYTES, arms_of, choose_protocol, is_trial, profile_of, source_of
+from memrepro.plan.pins import pins_of, plugin_pin
+from memrepro.plan.protocol import require_prompts
+from memrepro.plan.settings import Request
 from memrepro.runtime.commands import CommandError, run
 from memrepro.runtime.docker import docker_problem
 from memrepro.runtime.installer import PYTHON

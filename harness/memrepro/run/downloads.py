@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from memrepro.core.download import Pinned, cached
 from memrepro.core.paths import LOCKFILES
-from memrepro.run.job import Job
-from memrepro.runtime import embedded
+from memrepro.plan.job import Job
+from memrepro.runtime import process
 from memrepro.runtime.process import ProcessRuntime
 from memrepro.runtime.service import Service
 from memrepro.runtime.stack import Runtime
@@ -33,9 +33,9 @@ class Missing:
 async def find_missing(job: Job, runtime: Runtime, *, models: bool = True) -> Missing:
     wanted = [(runtime, service) for service in job.services()]
     files: list[Pinned] = []
-    if models and embedded.is_needed(job.plan.models):
+    if models and process.is_needed(job.plan.models):
         wanted.insert(0, (ProcessRuntime(), Service.load("embedded")))
-        files = [pinned for pinned in embedded.weights_for(job.plan.models).values() if not cached(pinned)]
+        files = [pinned for pinned in process.weights_for(job.plan.models).values() if not cached(pinned)]
     return Missing(
         files, [(host, service) for host, service in wanted if not await host.is_prepared(service)]
     )

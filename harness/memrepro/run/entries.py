@@ -4,32 +4,17 @@ from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from memrepro.core.models import Unfinished, Usage
-from memrepro.core.plan import Plan
+from memrepro.core.calls import Unfinished, Usage
+from memrepro.core.plan import Hashes, Shard
 from memrepro.core.record import Record, Sha256, optional
 from memrepro.core.results import EvidenceHits, Failure, Note, Provenance, Start, Verdict
 
 CANARY = "canary"  # the case that its calls are made for
 
 
-class Hashes(Record):
-    ingest: Sha256
-    answer: Sha256
-    judge: Sha256
-    score: str = optional("")  # of the scorers that need no model
-    memory: str = optional("")  # `ingest` without the arm's name: arms that share it share a snapshot
-
-
 class Entry(Record):
     kind: ClassVar[str]
     terse: ClassVar[bool] = False  # there is one for each question, so defaults are not written
-
-
-class Shard(Record):
-    index: int
-    count: int
-    plan: Plan  # the whole run's
-    categories: dict[str, str]
 
 
 class Started(Entry):

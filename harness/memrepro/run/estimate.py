@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from memrepro.benchmarks.protocols import load_protocol, resolve_prompts
+from memrepro.core.calls import Role, Stage, TapeEntry, Usage, total_usage
 from memrepro.core.dataset import Case
 from memrepro.core.errors import DownloadError
-from memrepro.core.models import Role, Stage, TapeEntry, Usage, total_usage
 from memrepro.core.record import Record
 from memrepro.core.results import Arm, Result, Row
-from memrepro.gateway.prices import price_of
-from memrepro.run.job import Job, make_job
-from memrepro.run.settings import Request
+from memrepro.gateway.budget import price_of
+from memrepro.plan.job import Job, make_job
+from memrepro.plan.protocol import load_protocol, resolve_prompts
+from memrepro.plan.settings import Request
 from memrepro.scoring.judge import judge_fields, judge_messages
 from memrepro.systems.catalog import needs_of
 from memrepro.systems.transcript import turn_lines

@@ -11,8 +11,8 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
+from memrepro.core.calls import Call
 from memrepro.core.errors import InputError
-from memrepro.core.models import Call
 from memrepro.core.outputs import LEDGER, LOCK
 from memrepro.core.record import Record
 from memrepro.run.entries import Contributor, Entry, Offered, Started

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from memrepro.core.calls import Origin
 from memrepro.core.dataset import Session
 from memrepro.core.errors import ServiceError
-from memrepro.core.models import Origin
 from memrepro.core.plan import ArmSpec
-from memrepro.run.bench import Instance
+from memrepro.run.context import Instance
 from memrepro.run.entries import Probe
 from memrepro.run.stores import Store
 from memrepro.scoring.tracing import Vocabulary

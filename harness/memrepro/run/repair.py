@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from memrepro.core.calls import Call
 from memrepro.core.errors import InputError
-from memrepro.core.models import Call
 from memrepro.core.outputs import LEDGER, LEDGER_FILES, require_ledger
 from memrepro.core.record import Record
 from memrepro.run.entries import Entry, Repaired

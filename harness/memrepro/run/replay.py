@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from memrepro.benchmarks.catalog import Source
+from memrepro.core.calls import TapeEntry, Usage, total_usage
 from memrepro.core.errors import InputError, RunStopped
-from memrepro.core.models import TapeEntry, Usage, total_usage
 from memrepro.core.results import Provenance, Result
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile, replay_endpoints
-from memrepro.run.job import Job, cores, default_stacks
-from memrepro.run.pins import local_pins
+from memrepro.plan.job import Job, cores, default_stacks
+from memrepro.plan.pins import local_pins
 from memrepro.scoring.graders import with_grader_named
 from memrepro.systems.catalog import needs_of
 

@@ -4,23 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from memrepro.core.calls import Call, TapeEntry
 from memrepro.core.errors import InputError
-from memrepro.core.models import Call, TapeEntry
 from memrepro.core.outputs import LEDGER
+from memrepro.core.plan import Hashes
 from memrepro.core.results import Result, Setup, Start
-from memrepro.run.arm_record import ArmRecord
-from memrepro.run.entries import (
-    CANARY,
-    Answered,
-    CanaryPassed,
-    Contributor,
-    Hashes,
-    Ingested,
-    Judged,
-    Started,
-)
+from memrepro.run.entries import CANARY, Answered, CanaryPassed, Contributor, Ingested, Judged, Started
 from memrepro.run.ledger import Ledger, is_attempt_under, open_ledger
-from memrepro.run.tally import Tally, passed_caps
+from memrepro.run.rows import ArmRecord
+from memrepro.run.usage import Tally, passed_caps
 from memrepro.run.version1 import ScoredAnswer
 
 WORST_FIRST = ("invalid", "incomplete", "complete")

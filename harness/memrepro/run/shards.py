@@ -10,10 +10,11 @@ from pathlib import Path
 
 from memrepro.core.errors import InputError
 from memrepro.core.outputs import require_folder, require_vacant
+from memrepro.core.plan import Shard
 from memrepro.core.results import Image
-from memrepro.run.entries import Shard, Started
-from memrepro.run.identity import differences
-from memrepro.run.job import Job
+from memrepro.plan.identity import differences
+from memrepro.plan.job import Job
+from memrepro.run.entries import Started
 from memrepro.run.ledger import attempt_prefix, open_ledger
 from memrepro.run.result import last_start
 from memrepro.run.snapshots import snapshot_in

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from memrepro.core.digests import folder_digest
 from memrepro.core.errors import InputError
+from memrepro.core.plan import Hashes
 from memrepro.core.results import Note
-from memrepro.run.entries import Contributor, Hashes, Ingested, Offered
-from memrepro.run.job import Job
+from memrepro.plan.job import Job
+from memrepro.run.entries import Contributor, Ingested, Offered
 from memrepro.run.ledger import Ledger, new_attempt, open_ledger
 from memrepro.systems.catalog import needs_of
 

@@ -8,12 +8,12 @@ from memrepro import __version__
 from memrepro.core.code import commit_and_dirty, package_digest
 from memrepro.core.errors import InputError
 from memrepro.core.results import Image, Note, Provenance, Start
-from memrepro.run.arm_record import ArmRecord
+from memrepro.plan.identity import Identity, differences
+from memrepro.plan.job import Job
 from memrepro.run.entries import Contributor, Started
-from memrepro.run.identity import Identity, differences
-from memrepro.run.job import Job
 from memrepro.run.ledger import VERSION, Ledger, open_ledger
 from memrepro.run.result import is_run, last_start
+from memrepro.run.rows import ArmRecord
 from memrepro.systems.catalog import needs_of
 
 START_OVER = "add --fresh or another --out to start over, which deletes nothing."

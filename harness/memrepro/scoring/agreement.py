@@ -10,8 +10,15 @@ from pydantic import Field
 
 from memrepro.core.record import Record
 from memrepro.core.results import Verdict
-from memrepro.scoring.binomial import clopper_pearson
-from memrepro.scoring.intervals import ALPHA, Estimate, Interval, estimate, hull, score_interval
+from memrepro.scoring.intervals import (
+    ALPHA,
+    Estimate,
+    Interval,
+    clopper_pearson,
+    estimate,
+    hull,
+    score_interval,
+)
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 # (the reference accepts, the judge accepts)

@@ -9,9 +9,75 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+from statistics import NormalDist
 
-from memrepro.scoring.binomial import clopper_pearson
-from memrepro.scoring.student import two_sided_tail, upper_quantile
+_TINY = 1e-300
+
+
+def two_sided_tail(t: float, freedom: float) -> float:
+    """The chance of a value at least this far from zero."""
+    total = freedom + t * t
+    if t * t < 3 * freedom / (freedom + 2):  # the continued fraction converges quickly on one side only
+        return 1 - incomplete_beta(t * t / total, 0.5, freedom / 2)
+    return incomplete_beta(freedom / total, freedom / 2, 0.5)
+
+
+@lru_cache(maxsize=1024)
+def upper_quantile(probability: float, freedom: float) -> float:
+    """The value with this probability, which is above a half, below it."""
+    tail = 2 * (1 - probability)
+    low = high = NormalDist().inv_cdf(probability)
+    while two_sided_tail(high, freedom) > tail:
+        low, high = high, 2 * high
+    while high - low > 1e-12 * high:
+        middle = (low + high) / 2
+        low, high = (middle, high) if two_sided_tail(middle, freedom) > tail else (low, middle)
+    return high
+
+
+def incomplete_beta(x: float, a: float, b: float) -> float:
+    """The regularised function, from its continued fraction by Lentz's method."""
+    if x == 0:
+        return 0.0
+    fraction, upper, lower = 1.0, 1.0, 0.0
+    for step in count(1):
+        m = step // 2
+        term = x * (-(a + m) * (a + b + m) if step % 2 else m * (b - m)) / ((a + step - 1) * (a + step))
+        upper, lower = 1 + term / upper or _TINY, 1 / (1 + term * lower or _TINY)
+        fraction *= upper * lower
+        if not abs(upper * lower - 1) > 1e-14:
+            break
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    return math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / (a * fraction)
+
+
+def at_least(successes: float, trials: float, rate: float) -> float:
+    """The chance of this many successes or more."""
+    if successes <= 0:
+        return 1.0
+    a, b = successes, trials - successes + 1
+    if rate < (a + 1) / (a + b + 2):  # the continued fraction converges quickly on one side only
+        return incomplete_beta(rate, a, b)
+    return 1 - incomplete_beta(1 - rate, b, a)
+
+
+@lru_cache(maxsize=1024)
+def rate_reaching(successes: float, trials: float, chance: float) -> float:
+    """The rate at which this many successes or more have this chance."""
+    low, high = 0.0, 1.0
+    for _ in range(40):
+        middle = (low + high) / 2
+        low, high = (middle, high) if at_least(successes, trials, middle) < chance else (low, middle)
+    return low
+
+
+def clopper_pearson(successes: float, trials: float, alpha: float) -> tuple[float, float]:
+    """The rates that the exact binomial test does not reject."""
+    low, short = (rate_reaching(count, trials, alpha / 2) for count in (successes, trials - successes))
+    return low, 1 - short
+
 
 MIN_CASES = 5
 ALPHA = 0.05

@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from memrepro.benchmarks.templates import Templates
+from memrepro.core.calls import ModelSpec
 from memrepro.core.dataset import Gold
 from memrepro.core.digests import digest
-from memrepro.core.models import ModelSpec
 from memrepro.core.protocol import Protocol
 from memrepro.core.results import Verdict
+from memrepro.protocols.templates import Templates
 from memrepro.scoring.replies import after_thinking
 
 _VERDICTS: tuple[Verdict, ...] = get_args(Verdict)

@@ -10,8 +10,16 @@ from dataclasses import dataclass
 from statistics import NormalDist, fmean
 
 from memrepro.core.results import Row
-from memrepro.scoring.binomial import at_least, clopper_pearson, rate_reaching
-from memrepro.scoring.intervals import ALPHA, Interval, Spread, estimate, hull
+from memrepro.scoring.intervals import (
+    ALPHA,
+    Interval,
+    Spread,
+    at_least,
+    clopper_pearson,
+    estimate,
+    hull,
+    rate_reaching,
+)
 from memrepro.scoring.summary import measured
 
 POWER = 0.8

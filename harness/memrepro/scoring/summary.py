@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
-from memrepro.core.models import Role, Stage, Usage, total_usage
+from memrepro.core.calls import Role, Stage, Usage, total_usage
 from memrepro.core.record import Record, optional
 from memrepro.core.results import Arm, Result, Row
 from memrepro.scoring.intervals import Interval, estimate, score_interval

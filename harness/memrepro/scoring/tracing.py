@@ -4,12 +4,14 @@ A hit's `sources` are its memory's own claim, so they count only as far as its t
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from typing import Literal, get_args
 
 from memrepro.core.dataset import Hit, Turn
-from memrepro.core.results import EvidenceHits
+from memrepro.core.results import EvidenceHits, Row
+from memrepro.scoring.intervals import Estimate, estimate
 from memrepro.scoring.porter import stem
 from memrepro.scoring.recall import Haystack
 from memrepro.scoring.words import search_words
@@ -123,3 +125,38 @@ def evidence_hits(
     """`stored` is None where the memory paraphrases."""
     held = None if stored is None else len({*reached, *stored})
     return EvidenceHits(total=len(gold), reached=len(reached), stored=held, ranks=ranks)
+
+
+Cause = Literal["never stored", "stored, not retrieved", "retrieved, misread", "cannot tell"]
+CAUSES: tuple[Cause, ...] = get_args(Cause)
+PASS_MARK = 0.5
+
+
+def is_miss(row: Row) -> bool:
+    """Judged wrong or, with no verdict, sharing no word with the gold."""
+    if row.score is not None:
+        return row.score < PASS_MARK
+    return row.status == "unjudged" and row.f1 == 0
+
+
+def diagnose(row: Row) -> Cause | None:
+    """The earliest stage that lost any of the evidence. None for a row that is not a miss."""
+    if not is_miss(row):
+        return None
+    hits = row.evidence
+    if hits is None:
+        return "cannot tell"
+    if hits.reached == hits.total:
+        return "retrieved, misread"
+    if hits.stored is None:
+        return "cannot tell"
+    return "never stored" if hits.stored < hits.total else "stored, not retrieved"
+
+
+def recall_at(rows: Iterable[Row], k: int) -> Estimate | None:
+    """The mean share of gold evidence among a ranking memory's first k results."""
+    return estimate(
+        (row.case, sum(rank <= k for rank in row.evidence.ranks) / row.evidence.total)
+        for row in rows
+        if row.status != "failed" and row.evidence and row.evidence.ranks is not None
+    )

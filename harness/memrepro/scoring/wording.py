@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from memrepro.core.models import Usage
+from memrepro.core.calls import Usage
 from memrepro.core.results import Note, Result
 from memrepro.scoring.intervals import Interval
 from memrepro.scoring.summary import MACRO, ArmSummary, Scores, summarise

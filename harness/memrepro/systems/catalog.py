@@ -9,10 +9,8 @@ from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.manifests import validate
 from memrepro.core.modules import module_names
 from memrepro.core.plan import ArmSpec
-from memrepro.systems.agent import AgentKind
-from memrepro.systems.installed import installed, load_plugin
-from memrepro.systems.memory import MemoryKind
-from memrepro.systems.setting import Needs
+from memrepro.systems.adapter import AgentKind, MemoryKind, Needs
+from memrepro.systems.plugins import installed, load_plugin
 
 
 def names(group: str) -> list[str]:

@@ -2,14 +2,16 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Self
 
+from memrepro.core.dataset import Session
 from memrepro.core.record import Name, Record
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
+from memrepro.systems.adapter import PROBED_HITS, Contents
 from memrepro.systems.client import ServiceClient
-from memrepro.systems.memory import PROBED_HITS, Contents
+from memrepro.systems.transcript import session_header, turn_lines
 
 EXTRACTION_SECONDS = 3600
 COPY_SECONDS = 60
@@ -124,3 +126,32 @@ class OpenViking:
         if reply.get("status") != "ok":  # 0.3.22 sends some errors with HTTP 200
             raise await self.client.failure(f"refused {method} {path}: HTTP {status}, {reply.get('error')}")
         return reply["result"]
+
+
+PEER_ONLY = {
+    "self": {"enabled": False},
+    "peer": {"enabled": True},
+    "working_memory": {"enabled": False},
+    "memory_types": ["entities", "events", "preferences", "profile"],
+}
+
+
+class TurnStore(OpenViking):
+    """With `peer`, the memories are about that peer, and not about the account's own user."""
+
+    def __init__(self, stack: Stack, peer: str | None = None) -> None:
+        super().__init__(stack)
+        self._peer = peer
+        if peer:
+            self.memories = f"viking://user/default/peers/{peer}/memories"
+
+    async def add(self, speakers: tuple[str, ...], session: Session) -> None:
+        name = f"session-{session.number}"
+        policy = {"memory_policy": PEER_ONLY} if self._peer else {}
+        await self.call("POST", "/sessions", json={"session_id": name, **policy})
+        peer = {"peer_id": self._peer} if self._peer else {}
+        for index, turn in enumerate(session.turns):
+            lines = [session_header(session)] * (index == 0) + turn_lines(turn)
+            time = session.time + timedelta(seconds=index)
+            await self.append(name, "\n".join(lines) + "\n", time, **peer)
+        await self.extract(name)

@@ -10,7 +10,7 @@ from typing import Self
 from pydantic import TypeAdapter
 
 from memrepro.core.dataset import History, Hit, Question, Session, Turn
-from memrepro.systems.memory import Contents
+from memrepro.systems.adapter import Contents
 from memrepro.systems.rankers import Ranker, matches
 from memrepro.systems.transcript import session_header, turn_lines
 

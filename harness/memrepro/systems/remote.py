@@ -17,10 +17,9 @@ from memrepro.core.errors import InputError, ServiceError
 from memrepro.core.manifests import validate
 from memrepro.core.record import Record
 from memrepro.gateway.endpoint import plain_address
-from memrepro.gateway.redaction import Redactor
+from memrepro.gateway.faults import Redactor
+from memrepro.systems.adapter import Contents, MemoryKind, Needs, Setting, Unsupported
 from memrepro.systems.client import Client
-from memrepro.systems.memory import Contents, MemoryKind, Unsupported
-from memrepro.systems.setting import Needs, Setting
 
 FILE_NAME = "namespace.json"
 ATTEMPTS = 8

@@ -12,10 +12,9 @@ from memrepro.core.errors import ServiceError
 from memrepro.core.record import NoOptions, Record
 from memrepro.core.results import Note
 from memrepro.scoring.replies import after_thinking
-from memrepro.systems.memory import Contents, MemoryKind
+from memrepro.systems.adapter import Contents, MemoryKind, Needs, Setting
 from memrepro.systems.passages import Passage, Passages
 from memrepro.systems.rankers import Dense
-from memrepro.systems.setting import Needs, Setting
 from memrepro.systems.transcript import session_header, turn_lines
 
 Writer = Callable[[Setting, Session], Awaitable[Sequence[Observation] | None]]

@@ -9,10 +9,8 @@ from memrepro.core.dataset import History, Question
 from memrepro.core.record import Record
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.agent import Answer
+from memrepro.systems.adapter import Answer, Contents, Setting
 from memrepro.systems.client import ServiceClient
-from memrepro.systems.memory import Contents
-from memrepro.systems.setting import Setting
 from memrepro.systems.transcript import transcript
 
 

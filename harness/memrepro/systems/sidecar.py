@@ -12,9 +12,8 @@ from memrepro.core.dataset import History, Hit, Question, Session, Turn
 from memrepro.core.errors import ServiceError
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
+from memrepro.systems.adapter import Contents, Memory, MemoryKind, Needs, Setting, Unsupported
 from memrepro.systems.client import ServiceClient
-from memrepro.systems.memory import Contents, Memory, MemoryKind, Unsupported
-from memrepro.systems.setting import Needs, Setting
 from memrepro.systems.transcript import session_header, turn_lines
 
 PROTOCOL = 1

@@ -9,8 +9,7 @@ from memrepro.core.dataset import History, Session
 from memrepro.core.errors import InputError
 from memrepro.core.plan import ArmSpec
 from memrepro.runtime.stack import Stack
-from memrepro.systems.memory import Contents
-from memrepro.systems.setting import Setting
+from memrepro.systems.adapter import Contents, Setting
 
 
 class Store(Protocol):

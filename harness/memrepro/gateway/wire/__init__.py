@@ -6,7 +6,7 @@ Each format is a module with two sides: it can be served to a client, and spoken
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from memrepro.core.models import Usage
+from memrepro.core.calls import Usage
 
 Json = dict[str, Any]
 

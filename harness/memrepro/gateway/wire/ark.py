@@ -1,6 +1,6 @@
 """Ark's multimodal embeddings: all the parts of a request make one vector."""
 
-from memrepro.core.models import Usage
+from memrepro.core.calls import Usage
 from memrepro.gateway.wire import Counts, Json, embeddings, present
 
 ROUTE = "embeddings/multimodal"

@@ -8,7 +8,7 @@ import re
 import time
 import uuid
 
-from memrepro.core.models import Usage
+from memrepro.core.calls import Usage
 from memrepro.gateway.wire import CUT_STREAM, Counts, Json, present
 from memrepro.gateway.wire.sse import DONE, write_events
 

@@ -3,7 +3,7 @@
 from array import array
 from base64 import b64decode, b64encode
 
-from memrepro.core.models import Usage
+from memrepro.core.calls import Usage
 from memrepro.gateway.wire import Counts, Json, chat, present
 
 ROUTE = "embeddings"

@@ -1,6 +1,6 @@
 """The formats by name."""
 
-from memrepro.core.models import Role
+from memrepro.core.calls import Role
 from memrepro.gateway.wire import Conversation, Served, Spoken, ark, chat, embeddings, messages, responses
 
 CONVERSATIONS: dict[str, Conversation] = {"chat": chat, "messages": messages, "responses": responses}

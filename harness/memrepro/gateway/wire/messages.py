@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memrepro.core.models import Usage
+from memrepro.core.calls import Usage
 from memrepro.gateway.wire import CUT_STREAM, Counts, Json, chat, present
 from memrepro.gateway.wire.sse import write_events
 

@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import Iterator
 
-from memrepro.core.models import Usage
+from memrepro.core.calls import Usage
 from memrepro.gateway.wire import CUT_STREAM, Counts, Json, chat, present
 from memrepro.gateway.wire.sse import write_events
 

@@ -11,19 +11,23 @@ from typing import Any
 
 from distributed import Client, Future, Queue
 
-from memrepro.benchmarks.protocols import resolve_prompts
+from memrepro import __version__
+from memrepro.core.calls import Call, Stage
+from memrepro.core.code import package_digest
 from memrepro.core.dataset import Case
-from memrepro.core.errors import MemreproError, RunStopped
-from memrepro.core.models import Call, Stage
+from memrepro.core.errors import InputError, MemreproError, RunStopped
 from memrepro.gateway.budget import Budget, Charge
+from memrepro.plan.job import Job
+from memrepro.plan.protocol import resolve_prompts
 from memrepro.run.backlog import Backlog, announce, units
-from memrepro.run.bench import Progress
 from memrepro.run.cluster import messages as to
 from memrepro.run.cluster.worker import work
+from memrepro.run.context import Progress
 from memrepro.run.entries import Answered, CanaryPassed, Entry, Judged, Offered, Scored, Started
-from memrepro.run.job import Job
-from memrepro.run.ledger import Ledger
+from memrepro.run.ledger import Ledger, open_ledger
 from memrepro.run.snapshots import Snapshots
+from memrepro.run.starts import begin
+from memrepro.runtime.choice import choose_runtime
 
 ENDED = RunStopped("the task has ended")
 
@@ -209,3 +213,56 @@ class Coordinator:
                 case = self._units[task][1][0].id
                 self._progress.alarm(f"Dask gave {case} up. The workers' logs have the cause.")
                 del self._open[task]
+
+
+CONNECT_SECONDS = 30
+
+
+async def execute_on(address: str, job: Job, runtime: str, progress: Progress) -> RunStopped | None:
+    try:
+        from distributed import Client
+
+    except ImportError:
+        raise InputError("Dask is not installed", remedy='Install memrepro with its "dask" extra.') from None
+    with open_ledger(job.folder, write=True) as ledger:
+        try:
+            client = await Client(address, asynchronous=True, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, TypeError, ValueError, RuntimeError) as error:
+            remedy = "Give a scheduler's address, such as tcp://10.0.0.5:8786. See docs/reference/cluster.md."
+            raise InputError(
+                f"cannot reach the scheduler ({error})", place="--cluster", remedy=remedy
+            ) from None
+        async with client:
+            try:
+                if not await client.nthreads():
+                    progress.alarm("Waiting for the cluster's first worker.")
+                    await client.wait_for_workers(1)
+                offers = await client.run(_offer, runtime, on_error="return")
+                started = begin(job, ledger, _common_runtime(offers), {})
+                stop = await Coordinator(job, started, ledger, progress, client).run()
+            except OSError as error:
+                raise MemreproError(
+                    f"the run was cut off ({error})", remedy="The same command resumes."
+                ) from None
+    if stop is None or isinstance(stop, RunStopped):
+        return stop
+    raise stop
+
+
+async def _offer(runtime: str) -> tuple[str, str]:
+    return package_digest(), (await choose_runtime(runtime)).name
+
+
+def _common_runtime(offers: dict[str, tuple[str, str] | Exception]) -> str:
+    runtimes = set()
+    for worker, offer in offers.items():
+        if isinstance(offer, MemreproError):
+            raise InputError(offer.cause, place=f"worker {worker}", remedy=offer.remedy)
+        if isinstance(offer, Exception) or offer[0] != package_digest():
+            raise InputError(
+                f"lacks this very copy of memrepro {__version__}",
+                place=f"worker {worker}",
+                remedy="Install it there.",
+            )
+        runtimes.add(offer[1])
+    return "docker" if runtimes == {"docker"} else "process"

@@ -5,13 +5,14 @@ import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from memrepro.benchmarks.templates import Templates
+from memrepro.core.calls import Role, Stage
 from memrepro.core.errors import MemreproError, RunStopped
-from memrepro.core.models import Role, Stage
+from memrepro.core.plan import Hashes
 from memrepro.core.results import Image
 from memrepro.gateway.budget import Charge
-from memrepro.run.entries import Entry, Hashes, Ingested
-from memrepro.run.job import Job
+from memrepro.plan.job import Job
+from memrepro.protocols.templates import Templates
+from memrepro.run.entries import Entry, Ingested
 from memrepro.run.snapshots import snapshot_in
 from memrepro.runtime.archives import unpack
 

@@ -14,18 +14,17 @@ from typing import Any
 
 from distributed import Queue, get_client
 
+from memrepro.core.calls import Call, Role, Stage
 from memrepro.core.errors import InputError, MemreproError, RunStopped
-from memrepro.core.models import Call, Role, Stage
 from memrepro.gateway.budget import Budget, Caps, Charge, Reservation
-from memrepro.run.bench import Bench
+from memrepro.plan.job import Job
+from memrepro.plan.pins import local_pins
 from memrepro.run.cluster import messages as to
+from memrepro.run.context import Bench
 from memrepro.run.entries import Entry
-from memrepro.run.job import Job
 from memrepro.run.ledger import Ledger, open_ledger
-from memrepro.run.pins import local_pins
-from memrepro.run.runner import open_gateway
-from memrepro.run.stages import Pipeline
-from memrepro.runtime import embedded
+from memrepro.run.runner import Pipeline, open_gateway
+from memrepro.runtime import process
 from memrepro.runtime.choice import choose_runtime
 from memrepro.runtime.stack import Runtime
 
@@ -158,7 +157,7 @@ def _require_alike(job: Job) -> None:
             f"{', '.join(unset)} is not set on a worker", remedy="Each worker uses its own keys."
         )
     pins = local_pins(job.plan, job.plugins) | (
-        {"embedded": embedded.pin()} if "embedded" in job.plan.pins else {}
+        {"embedded": process.pin()} if "embedded" in job.plan.pins else {}
     )
     if unlike := [name for name, pin in pins.items() if pin != job.plan.pins[name]]:
         raise InputError(f"a worker has another {unlike[0]}", remedy="Install the same memrepro everywhere.")

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 from functools import partial
 
 from memrepro.benchmarks.fields import Field
-from memrepro.benchmarks.locomo import write_time
+from memrepro.benchmarks.loaders.locomo import write_time
 from memrepro.core.dataset import Session, Turn
 from memrepro.run.generation.personas import Persona, read_pair
 from memrepro.run.generation.writer import Writer

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from memrepro.benchmarks.fields import Field
+from memrepro.core.calls import Origin
 from memrepro.core.digests import digest
 from memrepro.core.errors import InputError, ModelError
-from memrepro.core.models import Origin
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.gateway import Gateway
+from memrepro.plan.identity import server_of
 from memrepro.run.entries import Entry
 from memrepro.run.generation.personas import DOC
-from memrepro.run.identity import server_of
 from memrepro.run.ledger import Ledger, new_attempt
 from memrepro.scoring.upstream_verdicts import outermost_object
 

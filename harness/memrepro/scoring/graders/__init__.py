@@ -12,11 +12,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
 
-from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Gold
 from memrepro.core.errors import unknown_name
 from memrepro.core.modules import module_names, named_module
 from memrepro.core.protocol import Protocol
+from memrepro.protocols.templates import Templates
 from memrepro.scoring.judge import judge_fields, judge_messages
 
 Messages = list[dict[str, str]]

@@ -9,11 +9,8 @@ from memrepro.core.dataset import History
 from memrepro.core.plan import ArmSpec
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.agent import AgentKind
-from memrepro.systems.memory import Contents
-from memrepro.systems.openviking import IDENTITY
-from memrepro.systems.openviking_turns import TurnStore
-from memrepro.systems.setting import Needs, Plugin, Setting
+from memrepro.systems.adapter import AgentKind, Contents, Needs, Plugin, Setting
+from memrepro.systems.openviking import IDENTITY, TurnStore
 from memrepro.systems.shim import Outcome, ShimAgent
 from memrepro.systems.store_agent import check_filling
 from memrepro.systems.transcript import session_header, turn_lines

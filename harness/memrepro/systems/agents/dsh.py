@@ -10,9 +10,7 @@ from pydantic import JsonValue, field_validator
 from memrepro.core.plan import ArmSpec
 from memrepro.core.record import Record
 from memrepro.core.results import Note
-from memrepro.systems.agent import AgentKind
-from memrepro.systems.memory import Contents
-from memrepro.systems.setting import Needs, Plugin, Setting
+from memrepro.systems.adapter import AgentKind, Contents, Needs, Plugin, Setting
 from memrepro.systems.shim import ShimAgent
 from memrepro.systems.store_agent import check_filling
 

@@ -5,9 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from memrepro.core.dataset import History, Question
-from memrepro.systems.agent import AgentKind, Answer
-from memrepro.systems.memory import Contents
-from memrepro.systems.setting import Needs, Setting
+from memrepro.systems.adapter import AgentKind, Answer, Contents, Needs, Setting
 
 
 class Echo:

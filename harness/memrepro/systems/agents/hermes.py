@@ -11,11 +11,9 @@ from memrepro.core.errors import InputError, ModelError
 from memrepro.core.plan import ArmSpec
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.agent import AgentKind, Answer
+from memrepro.systems.adapter import AgentKind, Answer, Contents, Needs, Setting
 from memrepro.systems.client import ServiceClient
-from memrepro.systems.memory import Contents
 from memrepro.systems.openviking import OpenViking
-from memrepro.systems.setting import Needs, Setting
 from memrepro.systems.transcript import transcript
 
 READ_ONLY_TOOLS = {"session_search", "viking_browse", "viking_read", "viking_search"}

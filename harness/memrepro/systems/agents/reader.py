@@ -6,19 +6,26 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from memrepro.benchmarks.posing import BARE_QUESTION, task_prompt
 from memrepro.core.dataset import History, Hit, Question
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.plan import ArmSpec
 from memrepro.core.protocol import Task
 from memrepro.core.results import Note
-from memrepro.systems.agent import AgentKind, Answer
+from memrepro.protocols.templates import BARE_QUESTION, task_prompt
+from memrepro.systems.adapter import (
+    PROBED_HITS,
+    AgentKind,
+    Answer,
+    Contents,
+    Memory,
+    Needs,
+    Setting,
+    Unsupported,
+)
 from memrepro.systems.catalog import memory_kind
 from memrepro.systems.context import Context, fit
 from memrepro.systems.layouts import Page
-from memrepro.systems.memory import PROBED_HITS, Contents, Memory, Unsupported
 from memrepro.systems.rankers import Bm25, Dense, best_first
-from memrepro.systems.setting import Needs, Setting
 
 RERANKERS = ("bm25", "dense")
 

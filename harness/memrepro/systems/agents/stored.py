@@ -4,13 +4,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from memrepro.benchmarks.vaka import STORED_ANSWER
+from memrepro.benchmarks.loaders.vaka import STORED_ANSWER
 from memrepro.core.dataset import Question
 from memrepro.core.errors import InputError
-from memrepro.systems.agent import AgentKind, Answer
+from memrepro.systems.adapter import AgentKind, Answer, Setting
 from memrepro.systems.agents.reader import Reader
 from memrepro.systems.catalog import memory_kind
-from memrepro.systems.setting import Setting
 
 
 @asynccontextmanager

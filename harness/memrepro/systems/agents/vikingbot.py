@@ -9,10 +9,9 @@ from memrepro.core.dataset import Question
 from memrepro.core.errors import ModelError
 from memrepro.core.plan import ArmSpec
 from memrepro.runtime.stack import Stack
-from memrepro.systems.agent import AgentKind, Answer
+from memrepro.systems.adapter import AgentKind, Answer, Needs, Setting
 from memrepro.systems.client import ServiceClient
-from memrepro.systems.openviking_turns import TurnStore
-from memrepro.systems.setting import Needs, Setting
+from memrepro.systems.openviking import TurnStore
 from memrepro.systems.store_agent import LogTail, StoreAgent, check_filling
 
 PEER = "conversation"

@@ -6,9 +6,9 @@ It gives the value of {context}, and of any other placeholder that the module's 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from memrepro.benchmarks.templates import Templates
 from memrepro.core.dataset import Hit, Question
 from memrepro.core.modules import named_module
+from memrepro.protocols.templates import Templates
 
 
 @dataclass(frozen=True)

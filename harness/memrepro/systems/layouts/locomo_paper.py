@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from memrepro.benchmarks.locomo import write_time
+from memrepro.benchmarks.loaders.locomo import write_time
 from memrepro.core.dataset import Hit
 from memrepro.systems.layouts import Page
 from memrepro.systems.passages import TurnHit

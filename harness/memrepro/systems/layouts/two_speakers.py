@@ -2,7 +2,7 @@
 
 import json
 
-from memrepro.benchmarks.locomo import write_time
+from memrepro.benchmarks.loaders.locomo import write_time
 from memrepro.core.dataset import Hit
 from memrepro.systems.layouts import Page
 from memrepro.systems.passages import TurnHit

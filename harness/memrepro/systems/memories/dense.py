@@ -2,10 +2,9 @@
 
 from contextlib import nullcontext
 
-from memrepro.systems.memory import MemoryKind
+from memrepro.systems.adapter import MemoryKind, Needs
 from memrepro.systems.passages import Passages
 from memrepro.systems.rankers import Dense
-from memrepro.systems.setting import Needs
 
 MEMORY = MemoryKind(
     lambda setting: nullcontext(Passages(setting.snapshot, Dense(setting.channel))), Needs(roles=["embed"])

@@ -2,8 +2,7 @@
 
 from contextlib import nullcontext
 
-from memrepro.systems.memory import MemoryKind
+from memrepro.systems.adapter import MemoryKind, Needs
 from memrepro.systems.passages import Passages
-from memrepro.systems.setting import Needs
 
 MEMORY = MemoryKind(lambda setting: nullcontext(Passages(setting.snapshot)), Needs(), ranks=False)

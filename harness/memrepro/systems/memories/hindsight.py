@@ -8,9 +8,8 @@ from typing import Any
 from memrepro.core.dataset import History, Hit, Question
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
+from memrepro.systems.adapter import Contents, MemoryKind, Needs, Setting
 from memrepro.systems.client import REQUEST_SECONDS, ServiceClient, time_of
-from memrepro.systems.memory import Contents, MemoryKind
-from memrepro.systems.setting import Needs, Setting
 from memrepro.systems.transcript import session_header, turn_lines
 
 BANK = "/v1/default/banks/memory"

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 
 from memrepro.core.dataset import History, Hit, Question, Session, Turn
-from memrepro.systems.memory import PROBED_HITS, Contents
+from memrepro.systems.adapter import PROBED_HITS, Contents
 from memrepro.systems.remote import Remote
 from memrepro.systems.sidecar import Sidecar
 

@@ -16,10 +16,9 @@ from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.manifests import validate
 from memrepro.core.record import Record
 from memrepro.scoring.words import search_words
-from memrepro.systems.folders import keep, working_copy
+from memrepro.systems.adapter import Contents, MemoryKind, Needs, Unsupported
 from memrepro.systems.mcp_client import Server, Tools, connected, require_sdk
-from memrepro.systems.memory import Contents, MemoryKind, Unsupported
-from memrepro.systems.setting import Needs
+from memrepro.systems.plugins import keep, working_copy
 from memrepro.systems.transcript import session_header, transcript, turn_lines
 
 NAMESPACE_FILE = "memrepro-namespace"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from memrepro.benchmarks.locomo_annotations import Observation
 from memrepro.core.dataset import Session
 from memrepro.core.errors import ServiceError
+from memrepro.systems.adapter import Setting
 from memrepro.systems.session_notes import ask_about, notes_memory
-from memrepro.systems.setting import Setting
 
 INSTRUCTIONS = (
     "List every fact that this session reveals about a speaker, one to a line. Each must make sense alone "

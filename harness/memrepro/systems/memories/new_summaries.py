@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from memrepro.benchmarks.locomo_annotations import Observation
 from memrepro.core.dataset import Session
+from memrepro.systems.adapter import Setting
 from memrepro.systems.session_notes import as_summary, ask_about, notes_memory
-from memrepro.systems.setting import Setting
 
 INSTRUCTIONS = (
     "Summarise this session in one paragraph of at most 200 words. Keep every fact about the speakers and "

@@ -3,9 +3,8 @@
 from contextlib import nullcontext
 
 from memrepro.core.dataset import History
-from memrepro.systems.memory import MemoryKind
+from memrepro.systems.adapter import MemoryKind, Needs
 from memrepro.systems.passages import Passages
-from memrepro.systems.setting import Needs
 
 
 class Nothing(Passages):

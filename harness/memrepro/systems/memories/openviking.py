@@ -11,9 +11,8 @@ from pydantic import Field
 
 from memrepro.core.dataset import History, Hit, Question, Session
 from memrepro.runtime.stack import Stack
-from memrepro.systems.memory import Contents, MemoryKind, Unsupported
+from memrepro.systems.adapter import Contents, MemoryKind, Needs, Setting, Unsupported
 from memrepro.systems.openviking import Identity, OpenViking
-from memrepro.systems.setting import Needs, Setting
 from memrepro.systems.transcript import transcript, turn_lines
 
 ROLES = ("user", "assistant")

@@ -13,9 +13,8 @@ from memrepro.benchmarks.documents import Filed, heading_of
 from memrepro.core.dataset import History, Hit, Question, Session
 from memrepro.core.record import Record
 from memrepro.runtime.stack import Stack
-from memrepro.systems.memory import Contents, MemoryKind, Unsupported
+from memrepro.systems.adapter import Contents, MemoryKind, Needs, Setting, Unsupported
 from memrepro.systems.openviking import OpenViking
-from memrepro.systems.setting import Needs, Setting
 from memrepro.systems.transcript import transcript
 
 RESOURCES = "viking://resources"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from memrepro.core.dataset import Hit, Question, Session
-from memrepro.systems.memory import Contents
+from memrepro.systems.adapter import Contents
 from memrepro.systems.remote import PROCESSING_SECONDS, Remote
 from memrepro.systems.transcript import transcript
 

@@ -5,9 +5,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from memrepro.core.dataset import Hit, Question
-from memrepro.systems.memory import MemoryKind
+from memrepro.systems.adapter import MemoryKind, Needs
 from memrepro.systems.passages import Passages
-from memrepro.systems.setting import Needs
 
 
 @dataclass(frozen=True)

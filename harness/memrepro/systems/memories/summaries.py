@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from memrepro.benchmarks.locomo_annotations import AnnotatedSession, Observation
 from memrepro.core.dataset import Session
+from memrepro.systems.adapter import Setting
 from memrepro.systems.session_notes import as_summary, notes_memory
-from memrepro.systems.setting import Setting
 
 
 async def _read(_: Setting, session: Session) -> Sequence[Observation] | None:

@@ -9,10 +9,9 @@ from typing import Any
 from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import InputError, ServiceError
 from memrepro.core.record import Record
+from memrepro.systems.adapter import MemoryKind, Needs, Setting
 from memrepro.systems.mcp_client import Server
 from memrepro.systems.memories.mcp import McpMemory, Tool, ToolMap, opened, server_of
-from memrepro.systems.memory import MemoryKind
-from memrepro.systems.setting import Needs, Setting
 
 REMEDY = "It needs macOS on Apple silicon or Windows, a subscription, `verbative-memory login` and `setup`."
 MARKER = "Thistlewick"

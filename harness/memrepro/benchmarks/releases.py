@@ -1,0 +1,146 @@
+"""A dataset's published files: pinning them, fetching them, and telling which release a file is."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote, unquote
+
+from memrepro.benchmarks.fields import Field
+from memrepro.core.dataset import Case, Dataset, DatasetInfo
+from memrepro.core.digests import digest, file_digest
+from memrepro.core.download import GitBlob, Pinned, fetch
+from memrepro.core.errors import DownloadError, InputError
+from memrepro.core.paths import cache_dir
+
+SAMPLES = Path(__file__).with_name("samples")
+NOT_PINNED = "{title} (not the pinned file)"
+
+
+@dataclass(frozen=True)
+class Releases:
+    """The files by which a benchmark is known."""
+
+    benchmark: str
+    title: str
+    pins: Mapping[str, Sequence[Pinned]]  # the files of each part, under the name that labels it
+    sample: Path
+    unpinned: str = "unpinned data in {title}'s format"  # the label of other data; runs have stored it
+
+    def identify(self, *files: Path) -> DatasetInfo:
+        hashes = sorted(map(file_digest, files))
+        sample = hashes == [file_digest(self.sample)]
+        parts = (name for name, pins in self.pins.items() if sorted(pin.sha256 for pin in pins) == hashes)
+        part = next(parts, None)
+        other = "bundled sample (not {title})" if sample else self.unpinned if self.pins else "{title}"
+        return DatasetInfo(
+            benchmark=self.benchmark,
+            label=other.format(title=self.title) if part is None else f"{self.title} {part}".strip(),
+            sha256=hashes[0] if len(hashes) == 1 else digest(hashes),
+            canonical=part is not None,
+            sample=sample,
+        )
+
+    def dataset(self, cases: Sequence[Case], path: Path, files: Sequence[Path] = ()) -> Dataset:
+        """`files` are those that were read, if `path` is a folder."""
+        if not cases:
+            raise InputError(f"holds no {self.title} data", file=path, remedy="Check the path.")
+        require_ids((case.id for case in cases), path)
+        return Dataset(self.identify(*files or [path]), tuple(cases))
+
+
+def require_ids(ids: Iterable[str], path: Path, column: str = "") -> None:
+    """Each is distinct, and can be printed."""
+    for name, times in Counter(ids).items():
+        if times > 1 or not name.isprintable():
+            cause = f"the id {name!r} " + ("is used twice" if times > 1 else "holds a control character")
+            raise InputError(cause, file=path, place=column, remedy="Give each its own, on one line.")
+
+
+def on_hub(repository: str, revision: str, path: str, sha256: str, size: int | None = None) -> Pinned:
+    return Pinned(f"https://huggingface.co/datasets/{repository}/resolve/{revision}/{path}", sha256, size)
+
+
+def gather(pins: Sequence[Pinned]) -> Path:
+    """Download several files, and return a folder that holds them all."""
+    files = [fetch(pin) for pin in pins]
+    folder = cache_dir() / "downloads" / digest([pin.sha256 for pin in pins])
+    try:
+        folder.mkdir(exist_ok=True)
+        for file in files:
+            _place(file, folder / file.name)
+    except OSError as error:
+        raise DownloadError(f"cannot write to the cache: {error.strerror}", file=folder) from None
+    return folder
+
+
+def _place(file: Path, target: Path) -> None:
+    if target.exists() and target.samefile(file):
+        return
+    partial = target.with_name(f".{os.getpid()}.partial")
+    try:
+        os.link(file, partial)
+    except OSError:  # a file system with no hard links
+        shutil.copyfile(file, partial)
+    partial.replace(target)
+
+
+_GIT_ID_LENGTH = 40
+_LONGEST_NAME = 250  # bytes, which leaves a file system room for the suffix
+
+
+@dataclass(frozen=True)
+class Repository:
+    name: str
+    commit: str
+    index: Path  # a line for each file: its sha256 or Git object id, its size or "-", and its path
+    otherwise: str = ""  # what a user can do without the files
+
+    def pin(self, path: str) -> Pinned:
+        return self._pins[path]
+
+    def find(self, name: Field, layout: str, folders: Sequence[Path]) -> Path:
+        """The user's copy of the document that a record names, or else the pinned one."""
+        if not _is_file_name(name.words()):
+            raise name.error("must be a file's name, without a folder")
+        path = layout.format(name.words())
+        copies = [folder / PurePosixPath(path).name for folder in folders]
+        if own := next((copy for copy in copies if copy.is_file()), None):
+            return own
+        remedy = f"Save it as {copies[0]}{self.otherwise}."
+        if path not in self._pins:
+            raise name.error(f"there is no file for {name.words()!r}", remedy)
+        try:
+            return fetch(self.pin(path))
+        except DownloadError as error:
+            raise name.error(error.cause, remedy) from None
+
+    def is_pinned(self, file: Path) -> bool:
+        pins = (pin for path, pin in self._pins.items() if PurePosixPath(path).name == unquote(file.name))
+        return any(pin.checksum_of(file) == pin.sha256 for pin in pins)
+
+    def with_files(self, info: DatasetInfo, files: Iterable[Path]) -> DatasetInfo:
+        """Documents that are not the pinned ones make it another dataset."""
+        others = [file_digest(file) for file in files if not self.is_pinned(file)]
+        if not others or info.sample:
+            return info
+        label = f"{info.label} with edited documents" if info.canonical else info.label
+        changes = {"label": label, "sha256": digest([info.sha256, others]), "canonical": False}
+        return info.model_copy(update=changes)
+
+    @cached_property
+    def _pins(self) -> dict[str, Pinned]:
+        pins = {}
+        for line in self.index.read_text("utf-8").splitlines():
+            checksum, size, path = line.split(" ", 2)
+            url = f"https://raw.githubusercontent.com/{self.name}/{self.commit}/{quote(path)}"
+            kind = GitBlob if len(checksum) == _GIT_ID_LENGTH else Pinned
+            pins[path] = kind(url, checksum, None if size == "-" else int(size))
+        return pins
+
+
+def _is_file_name(name: str) -> bool:
+    return name.isprintable() and not set(name) & set("/\\") and len(name.encode()) <= _LONGEST_NAME

@@ -1,5 +1,0 @@
-"""Other projects' result files, read into the same rows as a run's."""
-
-from memrepro.evidence.foreign.importer import Imported, import_file
-
-__all__ = ["Imported", "import_file"]

@@ -1,0 +1,1 @@
+"""Putting stored answers to judges: rejudging a result, and measuring a judge."""

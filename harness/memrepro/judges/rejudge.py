@@ -1,0 +1,165 @@
+"""Replacing a result's verdicts with one judge's, so that results from anywhere can be compared."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from memrepro import __version__
+from memrepro.core.errors import InputError
+from memrepro.core.protocol import Protocol
+from memrepro.core.results import Arm, Finding, Note, Result, Row, Status
+from memrepro.judges.runner import Rulings, Task
+from memrepro.results.importers.importer import Asked
+from memrepro.results.judged import REJUDGED_VERSION, Rejudged, read_rejudged, rejudged_file
+from memrepro.results.load import find_dataset, is_foreign, load_foreign, load_result
+from memrepro.scoring.agreement import Tally, tally, verdict_of
+from memrepro.scoring.graders import label_graders
+from memrepro.scoring.summary import group
+from memrepro.scoring.wording import count
+
+
+@dataclass(frozen=True)
+class Judgeable:
+    result: Result
+    asked: dict[str, Asked]  # by Row.question
+    findings: list[Finding]  # on another project's file
+    texts: dict[str, str]  # as in `Imported`
+
+    def task(self, row: Row) -> Task | None:
+        asked = self.asked.get(row.question)
+        if asked is None or row.answer is None or row.status == "failed":
+            return None
+        return Task(row.arm, row.case, row.question, asked.question, asked.gold, row.answer)
+
+    def cluster(self, row: Row) -> str:
+        """A file that names no cases is clustered by question, since several arms may answer each."""
+        return row.question if row.case == "all" and not self.result.setup.dataset else row.case
+
+
+def open_judgeable(path: Path, data: Path | None, mapping: Mapping[str, str]) -> Judgeable:
+    if is_foreign(path):
+        imported = load_foreign(path, data, mapping)
+        source = Judgeable(imported.result, imported.asked, imported.findings, imported.texts)
+        remedy = (
+            "Give the dataset with --data, or name the fields with --map question=FIELD --map gold=FIELD."
+        )
+    else:
+        result = load_result(path)
+        dataset = find_dataset(result, path, data)
+        items = [item for case in dataset.cases for item in case.items] if dataset else []
+        earlier = read_rejudged(file) if (file := rejudged_file(path)) else None
+        findings, texts = (earlier.findings, earlier.texts) if earlier else ([], {})
+        asked = {item.id: Asked(item.question.text, item.gold) for item in items if item.id not in texts}
+        source = Judgeable(result, asked, findings, texts)
+        remedy = "Give the dataset with --data."
+    if all(row.answer is None for row in source.result.rows):
+        theirs = "If it has some, say where with --map prediction=FIELD."
+        remedy = (
+            theirs if is_foreign(path) else "Its plan had no reader, or it was exported without --answers."
+        )
+        raise InputError("holds no answers to judge", file=path, remedy=remedy)
+    if not any(map(source.task, source.result.rows)):
+        raise InputError("the questions or their gold answers are not at hand", file=path, remedy=remedy)
+    return source
+
+
+_ABOUT_ANSWERS = (
+    "error-as-answer",
+    "incomplete-coverage",
+    "duplicate-rows",
+    "selective-rerun",
+    "unlike-dataset",
+)
+
+
+@dataclass(frozen=True)
+class Rehearing:
+    source: Judgeable
+    protocol: Protocol
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """Those that the protocol counts. Its categories say nothing about another benchmark."""
+        result = self.source.result
+        if result.setup.dataset is None or result.setup.dataset.benchmark != self.protocol.benchmark:
+            return result.rows
+        if rows := [row for row in result.rows if self.protocol.counts(row.category)]:
+            return rows
+        raise InputError("no answer is in the protocol's categories", remedy="Choose another --protocol.")
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for row in self.rows if (task := self.source.task(row))]
+
+    def record(self, rulings: Rulings) -> Rejudged:
+        before, grader = self.source.result, self.protocol.grading.method
+        rows = [self._regraded(row, rulings) for row in self.rows]
+        identity = {
+            "protocol": self.protocol.id,
+            "protocol_sha256": self.protocol.sha256,
+            "judge": rulings.judge.model,
+        }
+        return Rejudged(
+            format="memrepro-rejudged",
+            version=REJUDGED_VERSION,
+            memrepro=__version__,
+            verdict_key=self.protocol.verdict_key if grader in label_graders() else "",
+            grader=grader,
+            usage=rulings.usage,
+            stored_judge=before.setup.judge,
+            against_stored=dict(self._against_stored(rulings)),
+            texts=self.source.texts,
+            findings=list(self._findings()),
+            result=Result(
+                name=before.name if before.rejudged_by else f"{before.name} (re-judged)",
+                status=_status(before, rows),
+                setup=before.setup.model_copy(update=identity),
+                arms=[_with_notes(arm, rulings.notes) for arm in before.arms],
+                rows=rows,
+                rejudged_by=rulings.judge,
+            ),
+        )
+
+    def _regraded(self, row: Row, rulings: Rulings) -> Row:
+        """No stored verdict survives, even on a row that cannot be judged again."""
+        task = self.source.task(row)
+        judged = rulings.on(task) if task else None
+        score = judged.score if judged else None
+        changes = {
+            "status": "graded" if score is not None else "failed" if row.status == "failed" else "unjudged",
+            "verdict": judged.verdict if judged else None,
+            "score": score,
+            "judge_scores": judged.scores if judged else {},
+            "set_aside": row.set_aside if row.status == "failed" else None,
+            "judge_reply": judged.reply if judged else None,
+        }
+        return row.model_copy(update=changes)
+
+    def _against_stored(self, rulings: Rulings) -> Iterator[tuple[str, list[Tally]]]:
+        for arm, rows in group(self.rows, lambda row: row.arm).items():
+            if cases := tally(
+                (self.source.cluster(row), stored, rulings.verdict(task))
+                for row in rows
+                if (stored := verdict_of(row.score)) and (task := self.source.task(row))
+            ):
+                yield arm, cases
+
+    def _findings(self) -> Iterator[Finding]:
+        yield from (finding for finding in self.source.findings if finding.code in _ABOUT_ANSWERS)
+        if left_out := len(self.source.result.rows) - len(self.rows):
+            message = f"left out {count(left_out, 'row')} in categories that the protocol does not count"
+            yield Finding(code="note", severity="info", message=message)
+        if lacking := sum(row.status != "failed" and not self.source.task(row) for row in self.rows):
+            message = f"{count(lacking, 'row')} had no question, gold or answer to show a judge; try --data"
+            yield Finding(code="note", severity="info", message=message)
+
+
+def _with_notes(arm: Arm, notes: Sequence[Note]) -> Arm:
+    return arm.model_copy(update={"notes": list(dict.fromkeys([*arm.notes, *notes]))})
+
+
+def _status(before: Result, rows: list[Row]) -> Status:
+    if before.status == "invalid":
+        return "invalid"
+    return "complete" if all(row.status == "graded" or row.set_aside for row in rows) else "incomplete"

@@ -1,0 +1,146 @@
+"""Loading a protocol, and turning its prompts into templates that can be filled in."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from memrepro.benchmarks.catalog import find_benchmark
+from memrepro.core.errors import DownloadError, InputError, unknown_name
+from memrepro.core.manifests import locate, overlay, read_lineage, validate
+from memrepro.core.modules import named_module
+from memrepro.core.protocol import EVERY_CATEGORY, Prompt, Protocol
+from memrepro.protocols.templates import CHOICES, Template, Templates, parse_template, slots, task_prompt
+from memrepro.protocols.upstream import read_upstream
+from memrepro.scoring.graders import grader_module
+from memrepro.scoring.metrics import Metrics
+
+
+@dataclass(frozen=True)
+class Use:
+    """A prompt is given these values and no others, which is what keeps the gold from a system under test."""
+
+    name: str
+    place: str
+    prompt: Prompt
+    allowed: set[str] = field(default_factory=set)
+    required: set[str] = field(default_factory=set)
+
+
+def load_protocol(name_or_file: str, overrides: Mapping[str, Any] = MappingProxyType({})) -> Protocol:
+    """Read and check a protocol, with `overrides` (nested like the file) laid over it. Uses no network."""
+    path = locate("protocol", name_or_file)
+    # A variant that changes an upstream prompt does not inherit the hash of its template.
+    vary = partial(overlay, stale={"template_sha256"})
+    protocol = validate(Protocol, reduce(vary, [*read_lineage("protocol", name_or_file), overrides]), path)
+    try:
+        _check_categories(protocol)
+        Metrics(protocol.metrics)
+        uses = prompts_of(protocol)
+    except InputError as error:
+        raise InputError(error.cause, file=path, remedy=error.remedy) from None
+    _check_placeholders(
+        ((use, parse_template(use.prompt)) for use in uses if isinstance(use.prompt, str)), path
+    )
+    return protocol
+
+
+def resolve_prompts(protocol: Protocol) -> Templates:
+    """Make the templates, downloading any upstream source that is not yet in the cache."""
+    resolved = [
+        (use, parse_template(use.prompt) if isinstance(use.prompt, str) else read_upstream(use.prompt))
+        for use in prompts_of(protocol)
+    ]
+    _check_placeholders(resolved, f"protocol {protocol.id}")
+    return Templates({use.name: template for use, template in resolved})
+
+
+def require_prompts(protocol: Protocol) -> Templates:
+    """The same, where a prompt that cannot be had is the user's to decide on."""
+    try:
+        return resolve_prompts(protocol)
+    except DownloadError as error:
+        instead = f"\nOr use our own wording, with --protocol {protocol.alternative}."
+        remedy = error.remedy + instead * bool(protocol.alternative)
+        raise InputError(f"a prompt of {protocol.id} is missing: {error.cause}", remedy=remedy) from None
+
+
+def prompts_of(protocol: Protocol) -> list[Use]:
+    return [*_judging_prompts(protocol), *_asking_prompts(protocol)]
+
+
+def _judging_prompts(protocol: Protocol) -> Iterator[Use]:
+    grading = protocol.grading
+    grader = grader_module(protocol)
+    _require(getattr(grader, "PROMPTS", ()), grading.prompts, "grading.prompts")
+    allowed = {"question", "gold", "answer", *getattr(grader, "FIELDS", ())}
+    required = {"gold", "answer"} if grading.method.endswith("label") else set()
+    yield Use("judge_system", "prompts.judge_system", protocol.prompts.judge_system)
+    yield Use("judge", "prompts.judge", protocol.prompts.judge, allowed, required)
+    for name, prompt in grading.prompts.items():
+        yield Use(name, f"grading.prompts.{name}", prompt, allowed)
+
+
+def _asking_prompts(protocol: Protocol) -> Iterator[Use]:
+    prompts, reading = protocol.prompts, protocol.reading
+    layout = named_module("memrepro.systems.layouts", "layout", reading.layout)
+    asked = {"question", "date", *find_benchmark(protocol.benchmark).question_details}
+    read = {"context", *getattr(layout, "FIELDS", ()), *asked}
+    yield Use("ingest", "prompts.ingest", prompts.ingest, {"date"})
+    yield Use("instructions", "prompts.instructions", prompts.instructions)
+    yield Use("question", "prompts.question", prompts.question, asked, {"question"})
+    yield Use("reader", "prompts.reader", prompts.reader, read, {"context", "question"})
+    _require(getattr(layout, "PROMPTS", ()), reading.prompts, "reading.prompts")
+    for name, prompt in reading.prompts.items():
+        if name == "context":
+            yield Use(name, "reading.prompts.context", prompt, read, {"context"})
+        else:
+            yield Use(name, f"reading.prompts.{name}", prompt, asked)
+    for name, task in reading.tasks.items():
+        place = f"reading.tasks.{name}"
+        if task.question is not None:
+            yield Use(
+                task_prompt(name, "question"),
+                f"{place}.question",
+                task.question,
+                {*asked, *CHOICES},
+                {"question"},
+            )
+        if task.reader is not None:
+            yield Use(
+                task_prompt(name, "reader"), f"{place}.reader", task.reader, read, {"context", "question"}
+            )
+
+
+def _require(names: Iterable[str], prompts: Mapping[str, Prompt], place: str) -> None:
+    if lacking := [name for name in names if name not in prompts]:
+        raise InputError(f"lacks {', '.join(lacking)}", place=place, remedy="Add it.")
+
+
+def _check_categories(protocol: Protocol) -> None:
+    known = find_benchmark(protocol.benchmark).categories
+    if not protocol.categories:
+        choices = ", ".join([*(known or ()), EVERY_CATEGORY])
+        raise InputError("is empty", place="categories", remedy=f"Choose from: {choices}.")
+    for category in protocol.categories:
+        if known is not None and category not in (*known, EVERY_CATEGORY):
+            error = unknown_name("category", category, known)
+            raise InputError(error.cause, place="categories", remedy=error.remedy)
+
+
+def _check_placeholders(templates: Iterable[tuple[Use, Template]], source: Path | str) -> None:
+    problems = []
+    for use, template in templates:
+        used = slots(template)
+        if stray := used - use.allowed:
+            problems.append(f"{use.place}: cannot use {_listed(stray)} (it takes {_listed(use.allowed)})")
+        if lacking := use.required - used:
+            problems.append(f"{use.place}: lacks {_listed(lacking)}")
+    if problems:
+        raise InputError("; ".join(problems), file=source, remedy="Correct the placeholders.")
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"{{{name}}}" for name in sorted(names)) or "none"

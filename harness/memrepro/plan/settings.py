@@ -1,0 +1,259 @@
+"""A run's settings: the manifest, then `MEMREPRO_*` variables, then flags."""
+
+import fnmatch
+import os
+import tomllib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+from pydantic import AwareDatetime, ConfigDict, Field, JsonValue, field_validator, model_validator
+
+from memrepro.core.environment import setting_variables
+from memrepro.core.errors import InputError, unknown_name
+from memrepro.core.limits import NESTING, check_nesting
+from memrepro.core.manifests import bundled, locate, overlay, read_lineage, read_manifest, validate
+from memrepro.core.paths import expand_home
+from memrepro.core.plan import ArmSpec
+from memrepro.core.record import Name, Record
+from memrepro.plan import variables
+from memrepro.systems.catalog import memory_names
+
+Table = dict[str, Any]
+HANG_SECONDS = 900
+
+
+class Trial(Record):
+    cases: int = Field(default=1, gt=0)
+    count: int = Field(default=10, gt=0)
+    arms: list[str] = []  # all, if none is named
+
+
+class Settings(Record):
+    """An experiment manifest. Each flag of `memrepro run` is a key of it too."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    version: Literal[1] = 1
+    description: str = ""
+    track: Literal["agent", "single-turn", "rag", "spec"]
+    protocol: str = "locomo"
+    dataset: dict[str, JsonValue] = {}  # options of the benchmark's loader
+    arms: dict[Name, ArmSpec] = Field(min_length=1)
+    pins: str | None = None
+    pin_sets: dict[Name, dict[str, str]] = {}
+    clock: AwareDatetime = datetime(2026, 5, 29, 12, tzinfo=UTC)
+    claims: list[str] = []
+    trial: Trial = Trial()
+    plugins: dict[Name, Path] = {}
+    connections: dict[Name, dict[str, JsonValue]] = {}  # by arm; never exported
+
+    arm: list[str] = []
+    data: Path | None = None
+    sample: list[str] = []
+    count: int | None = Field(default=None, gt=0)
+    subset: int | None = Field(default=None, gt=0)
+    full: bool = False
+    seed: int = 0
+
+    profile: str | None = None
+    base_url: str | None = None
+    model: str | None = None
+    judge_model: str | None = None
+    embed_model: str | None = None
+
+    runtime: Literal["auto", "docker", "process"] = "auto"
+    out: Path | None = None
+    fresh: bool = False  # reuse no earlier work
+    until: Literal["ingest", "answer", "judge"] | None = None
+    concurrency: int | None = Field(default=None, gt=0)
+    stacks: int | None = Field(default=None, gt=0)  # cases whose services run at once
+    copies: int | None = Field(default=None, gt=0)  # of one case's snapshot that answer at once
+    hang_seconds: float = Field(default=HANG_SECONDS, gt=0)  # that services may work with no model call
+    reuse: list[Path] | None = None  # other runs whose snapshots may be taken
+    cluster: str | None = None
+    shard: str | None = None
+    max_usd: float | None = Field(default=None, ge=0)
+    token_budget: int | None = Field(default=None, ge=0)
+
+    @field_validator("arm", "sample", "reuse", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return value if isinstance(value, list) else str(value).split(",")
+
+    @model_validator(mode="after")
+    def _one_way_to_split(self) -> Self:
+        if self.cluster and self.shard:
+            raise ValueError("give either --cluster or --shard")
+        return self
+
+    @field_validator("data", "out", mode="before")
+    @classmethod
+    def _path(cls, value: Any) -> str:
+        return str(expand_home(value))
+
+
+@dataclass(frozen=True)
+class Request:
+    experiment: str
+    settings: Settings
+    profile_variables: Table  # under the model flags
+    profile_changes: Table  # from --set: over them
+    protocol_changes: Table
+    protocol_named: bool = False  # by the user, rather than by a built-in experiment
+
+    def without(self, *keys: str, **changes: Any) -> Self:
+        """With the defaults of the settings that a command has no use for."""
+        defaults = {key: Settings.model_fields[key].get_default() for key in keys}
+        return replace(self, settings=self.settings.model_copy(update=defaults | changes))
+
+
+def read_request(
+    experiment: str, flags: Mapping[str, Any], assignments: Sequence[str] = (), *, has_arms: bool = True
+) -> Request:
+    path = locate("experiment", experiment)
+    table = _beside(path, read_manifest("experiment", experiment))
+    validate(Settings, table, path)
+    given = [([key], flags[key]) for key in Settings.model_fields if _is_given(flags.get(key))]
+    command = _Changes.of([*_for_each_arm(map(_parse_assignment, assignments), table["arms"]), *given])
+    environment = _environment(table, command, has_arms=has_arms)
+    return Request(
+        experiment=path.stem,
+        settings=_settle(table, environment, command),
+        profile_variables=environment.profile,
+        profile_changes=command.profile,
+        protocol_changes=overlay(environment.protocol, command.protocol),
+        protocol_named="protocol" in environment.settings | command.settings | _own_table(experiment),
+    )
+
+
+def read_model_request(flags: Mapping[str, Any], keys: Iterable[str]) -> Request:
+    """For a command that runs no experiment. `--set` and MEMREPRO_* mean there what they do in a run."""
+    given = {key: flags[key] for key in keys}
+    return read_request("locomo_baselines", given, flags["assignments"] or (), has_arms=False)
+
+
+def require_known_variables(keys: Iterable[str] = ()) -> None:
+    """For a command that reads no request."""
+    named = {*keys, *variables.key_variables(os.environ.get("MEMREPRO_PROFILE"))}
+    variables.require_known(variables.common_names(Settings), named, experiment=False, models=False)
+
+
+def _environment(table: Table, command: "_Changes", *, has_arms: bool) -> "_Changes":
+    """The variables that every experiment has say which arms, benchmark and profile the rest are for."""
+
+    def read(keys: Collection[str] = ()) -> _Changes:
+        return _Changes.of((path, _parse_value(text)) for path, text in variables.assignments(names, keys))
+
+    if not setting_variables():
+        return _Changes.of([])
+    names = variables.common_names(Settings)
+    common = read()
+    settings = _settle(table, common, command)
+    if has_arms:
+        names |= variables.experiment_names(settings, overlay(common.protocol, command.protocol))
+    keys = variables.key_variables(settings.profile, common.profile, command.profile, settings.connections)
+    variables.require_known(names, keys, experiment=has_arms, models=True)
+    changes = read(keys)
+    for name in changes.settings.get("arms", {}).keys() - settings.arms.keys():  # a memory that --arm adds
+        changes.settings["arms"][name] = {"agent": "reader", "memory": name} | changes.settings["arms"][name]
+    return changes
+
+
+def _settle(table: Table, environment: "_Changes", command: "_Changes") -> Settings:
+    merged = overlay(overlay(table, environment.settings), command.settings)
+    return validate(Settings, merged, "a flag or a MEMREPRO_ variable")
+
+
+def _own_table(experiment: str) -> Table:
+    return {} if experiment in bundled("experiment") else read_lineage("experiment", experiment)[-1]
+
+
+class _Changes(NamedTuple):
+    settings: Table
+    profile: Table
+    protocol: Table
+
+    @classmethod
+    def of(cls, assignments: Iterable[tuple[list[str], Any]]) -> "_Changes":
+        tables: dict[str, Table] = {name: {} for name in cls._fields}
+        for keys, value in assignments:
+            name, *rest = keys if keys[0] in ("profile", "protocol") and keys[1:] else ["settings", *keys]
+            tables[name] = overlay(tables[name], _nested(rest, value))
+        return cls(**tables)
+
+
+def _is_given(flag: Any) -> bool:
+    return flag is not None and flag is not False and flag != []
+
+
+def _beside(manifest: Path, table: Table) -> Table:
+    """A file that a manifest names is looked for beside the manifest."""
+    named = {
+        key: value for key in ("data", "profile", "protocol") if isinstance(value := table.get(key), str)
+    }
+    files = {key: value for key, value in named.items() if key == "data" or value.endswith(".toml")}
+
+    def beside(paths: Table) -> Table:
+        return {key: str(manifest.parent / expand_home(value)) for key, value in paths.items()}
+
+    plugins = {"plugins": beside(table["plugins"])} if isinstance(table.get("plugins"), dict) else {}
+    return table | beside(files) | plugins
+
+
+def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
+    path, equals, text = assignment.partition("=")
+    keys = path.strip().split(".")
+    if not equals or not all(keys) or len(keys) > NESTING.most:
+        raise InputError(
+            "expected key.path=value", place=f"--set {path}", remedy="For example: --set arms.bm25.top_k=5"
+        )
+    return keys, _parse_value(text)
+
+
+def _for_each_arm(
+    assignments: Iterable[tuple[list[str], Any]], arms: Table
+) -> Iterator[tuple[list[str], Any]]:
+    """`arms.top-*.memory=mem0` sets every arm of the manifest whose name matches."""
+    for keys, value in assignments:
+        if keys[0] != "arms" or "*" not in "".join(keys[1:2]):
+            yield keys, value
+        elif matching := fnmatch.filter(arms, keys[1]):
+            yield from ((["arms", name, *keys[2:]], value) for name in matching)
+        else:
+            raise unknown_name("arm", keys[1], arms)
+
+
+def _parse_value(text: str) -> Any:
+    """A TOML value, or else the text itself."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        return text
+    check_nesting(value, "a --set or MEMREPRO_ value")
+    return value
+
+
+def _nested(keys: Sequence[str], value: Any) -> Table:
+    return {keys[0]: _nested(keys[1:], value) if keys[1:] else value}
+
+
+MEMORY_EXPERIMENT = "locomo_baselines"
+
+
+def find_subject(system: str) -> tuple[str, str]:
+    experiment, colon, arm = system.rpartition(":")
+    if colon:
+        return experiment, arm
+    known = {name: (MEMORY_EXPERIMENT, name) for name in memory_names()}
+    for experiment in bundled("experiment"):
+        arms: dict[str, dict[str, Any]] = read_manifest("experiment", experiment)["arms"]
+        for arm, spec in arms.items():
+            if spec["agent"] not in ("reader", "stored") and spec["memory"] != "none":
+                for name in (spec["agent"], f"{spec['agent']}+{spec['memory']}"):
+                    known.setdefault(name, (experiment, arm))
+    if system not in known:
+        raise unknown_name("system", system, known)
+    return known[system]

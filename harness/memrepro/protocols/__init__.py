@@ -1,0 +1,1 @@
+"""Prompts: templates of our own, and those read from other projects' source."""

@@ -1,0 +1,90 @@
+"""A report as Markdown, or as one HTML file that needs nothing else and may load nothing else."""
+
+import base64
+import hashlib
+import re
+from pathlib import Path
+
+from memrepro import __version__
+from memrepro.core.digests import digest
+from memrepro.core.outputs import begins, legible, text_of
+from memrepro.report.blocks import Block, Bullets, Report, Table, Text
+from memrepro.report.questions import Line, columns
+
+# An underscore inside a word, and brackets that no target follows, mean nothing in Markdown.
+_MARKUP = re.compile(r"[\\`*<>|&~#$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(:]|^[-+=](?=[\s=-])|(?<=^\d)[.)](?= )")
+
+
+def to_markdown(report: Report) -> str:
+    chunks = [f"# {_escape(report.title)}", *map(_block, report.notices)]
+    for part in report.parts:
+        chunks.append(f"## {_escape(part.title)}")
+        for section in part.sections:
+            if body := list(filter(None, map(_block, section.blocks))):
+                chunks += [f"### {_escape(section.title)}", *body]
+    return _signed("\n\n".join(chunks))
+
+
+def is_markdown_report(file: Path) -> bool:
+    """One that was edited, or pasted into another page, is the user's."""
+    text = text_of(file).replace("\r\n", "\n")
+    return text == _signed(text.rpartition("\n\n")[0])
+
+
+def _signed(body: str) -> str:
+    return f"{body}\n\n<!-- memrepro report {digest(body)[:16]} -->\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Text(text, "strong" | "alarm"):
+            return f"**{_escape(text)}**"
+        case Text(text):
+            return _escape(text)
+        case Bullets(title, lines):
+            return f"{_escape(title)}:\n\n" + "\n".join(f"- {_escape(line)}" for line in lines)
+        case Table(headers, rows, labels):
+            rule = ["---" if index < labels else "---:" for index in range(len(headers))]
+            cells = [list(map(_escape, headers)), rule, *(list(map(_escape, row)) for row in rows)]
+            return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+    return ""
+
+
+def _escape(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", legible(" ".join(text.split())))
+
+
+ASSETS = Path(__file__).with_name("assets")
+is_html_report = begins(
+    r'\s*<!doctype html>.*</head>\s*<body>\s*<header>\s*<p class="brand">memrepro report</p>'
+)
+
+
+def to_html(report: Report, lines: list[Line], about_answers: str) -> str:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    templates = Environment(
+        loader=FileSystemLoader(ASSETS),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["kind"] = lambda block: type(block).__name__
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    style, script = ((ASSETS / name).read_text(encoding="utf-8") for name in ("report.css", "browser.js"))
+    names = columns(shareable=False)
+    page = templates.get_template("report.html").render(
+        report=report,
+        version=__version__,
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; img-src data:; style-src {_source(style)}; script-src {_source(script)}",
+        answers={"columns": names, "rows": [[getattr(line, name) for name in names] for line in lines]},
+        about_answers=about_answers,
+    )
+    return legible(page)
+
+
+def _source(inline: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(inline.encode()).digest()).decode()}'"

@@ -1,0 +1,1 @@
+"""Results that are at rest: exporting, importing, auditing and comparing them."""

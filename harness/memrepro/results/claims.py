@@ -1,0 +1,282 @@
+"""Published scores, how a plan departs from the set-up behind one, and whether a run bears it out."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from memrepro.core.calls import Role
+from memrepro.core.manifests import bundled, locate, read_manifest, validate
+from memrepro.core.plan import ArmSpec, Plan
+from memrepro.core.record import Name, Record
+from memrepro.core.results import Result
+from memrepro.plan.protocol import load_protocol
+from memrepro.scoring.graders import with_grader_named
+from memrepro.scoring.intervals import MIN_CASES, Interval, estimate, score_interval
+from memrepro.scoring.paired import Values, by_question, gap
+from memrepro.scoring.summary import METRICS
+from memrepro.scoring.wording import count
+
+Setting = str | int | bool
+
+
+class Published(Record):
+    """One published figure."""
+
+    label: str
+    metric: str = "accuracy"
+    percent: float = Field(ge=0, le=100)
+    arm: dict[str, Setting] = {}  # the arm fields that make an arm this system; empty if none can be
+    settings: dict[str, Setting] = {}  # arm fields that the publisher used; another value is a deviation
+    models: dict[Role, str] = {}  # laid over the claim's
+    pins: dict[str, str] = {}
+    benchmark: str | None = None  # where it is not the claim's
+    data: str = ""  # the dataset's label, where the benchmark has several releases
+    questions: int | None = Field(default=None, gt=0)
+    input_tokens: int | None = Field(default=None, ge=0)  # over all questions
+    context_tokens: int | None = Field(default=None, ge=0)  # mean retrieved for a question
+    seconds: float | None = Field(default=None, ge=0)  # mean for a question
+    note: str = ""
+
+    @model_validator(mode="after")
+    def _names_real_fields(self) -> Self:
+        if unknown := sorted((self.arm | self.settings).keys() - ArmSpec.model_fields.keys()):
+            raise ValueError(f"{unknown[0]!r} is not a field of an arm")
+        return self
+
+    def describes(self, arm: ArmSpec) -> bool:
+        return bool(self.arm) and all(getattr(arm, field) == value for field, value in self.arm.items())
+
+
+class ClaimedGap(Record):
+    """The publisher's point: that one system beats another by this much. Both are labels of scores."""
+
+    baseline: str
+    system: str
+
+
+class Claim(Record):
+    version: Literal[1] = 1
+    id: Name
+    title: str
+    source: str
+    url: str | None = None
+    second_hand: bool = False  # the figures come from others' reports of the source
+    benchmark: str
+    track: str
+    protocol: str
+    questions: int | None = Field(default=None, gt=0)
+    models: dict[Role, str] = {}
+    unknowns: list[str] = []
+    departures: list[str] = []  # what the publisher did that memrepro never does
+    scores: list[Published]
+    gaps: list[ClaimedGap] = []
+
+    @model_validator(mode="after")
+    def _gaps_name_scores(self) -> Self:
+        labels = [score.label for score in self.scores]
+        for each in self.gaps:
+            if labels.count(each.baseline) != 1 or labels.count(each.system) != 1:
+                raise ValueError("a gap's baseline and system must each be the label of exactly one score")
+            if self.score(each.baseline).metric != self.score(each.system).metric:
+                raise ValueError("a gap's two scores must be of one metric")
+        return self
+
+    def score(self, label: str) -> Published:
+        return next(score for score in self.scores if score.label == label)
+
+    def score_for(self, arm: ArmSpec) -> Published | None:
+        return next((score for score in self.scores if score.describes(arm)), None)
+
+
+def load_claim(name_or_file: str) -> Claim:
+    return validate(Claim, read_manifest("claim", name_or_file), locate("claim", name_or_file))
+
+
+@dataclass(frozen=True)
+class Deviation:
+    text: str
+    blocks: bool  # the two scores measure different things, so neither says anything of the other
+
+
+def deviations(plan: Plan, claim: Claim, score: Published, arm: str) -> list[Deviation]:
+    blocking = [*_other_task(plan, claim, score), *_other_models(plan, claim, score)]
+    lesser = [*_other_settings(plan, score, arm), *claim.departures]
+    return [Deviation(text, True) for text in blocking] + [Deviation(text, False) for text in lesser]
+
+
+def _other_task(plan: Plan, claim: Claim, score: Published) -> Iterator[str]:
+    if plan.keyless:
+        yield "a keyless run neither confirms nor refutes a published score"
+    benchmark = score.benchmark or claim.benchmark
+    if plan.dataset.benchmark != benchmark or not plan.dataset.canonical:
+        yield f"data: {plan.dataset.label}; published on the {benchmark} release"
+    elif score.data and score.data != plan.dataset.label:
+        yield f"data: {plan.dataset.label}; published on {score.data}"
+    asked = sum(map(len, plan.questions.values()))
+    published = score.questions or claim.questions
+    if not plan.whole or (published and asked != published):
+        size = f"{'' if plan.whole else 'a slice of '}{count(asked, 'question')}"
+        yield f"{size}; published on {f'{published:,}' if published else 'all'}"
+    elif len(plan.questions) < MIN_CASES:
+        yield "too few cases for an interval"
+    if plan.track != claim.track:
+        yield f"track: {plan.track}; published on {claim.track}"
+    if plan.protocol.id != claim.protocol:
+        yield f"protocol: {plan.protocol.id}; published under {claim.protocol}"
+    elif _is_edited(plan):
+        yield f"protocol: an edited {plan.protocol.id}"
+    has_own_metrics = bool(plan.protocol.model_dump(include={"metrics", "grading"}))
+    if score.metric == "macro_accuracy":
+        yield "a mean over categories is reported, but not tested against a published one"
+    elif score.metric not in METRICS and not has_own_metrics:
+        yield f"a run does not measure {score.metric}"
+    elif score.metric == "accuracy" and "judge" not in plan.models:
+        yield "no judge, so no accuracy"
+
+
+def _is_edited(plan: Plan) -> bool:
+    """A protocol file that extends a built-in one inherits its id, whatever else it changes."""
+    if plan.protocol.id not in bundled("protocol"):
+        return False
+    return with_grader_named(plan.protocol, version=1).sha256 != load_protocol(plan.protocol.id).sha256
+
+
+def _other_models(plan: Plan, claim: Claim, score: Published) -> Iterator[str]:
+    for role, published in (claim.models | score.models).items():
+        used = plan.models[role].model if role in plan.models else "none"
+        # A router's prefix, and the date of an alias's snapshot, do not make another model.
+        name = re.escape(published.rpartition("/")[2])
+        if not re.fullmatch(rf"(?:.*/)?{name}(?:-\d{{4}}-\d\d-\d\d)?", used, re.IGNORECASE):
+            yield f"{role} model: {used}; published with {published}"
+
+
+def _other_settings(plan: Plan, score: Published, arm: str) -> Iterator[str]:
+    for system, published in score.pins.items():
+        used = plan.pins[system].version if system in plan.pins else "absent"
+        if used != published:
+            yield f"{system}: {used}; published with {published}"
+    for field, setting in score.settings.items():
+        if (value := getattr(plan.arms[arm], field)) != setting:
+            yield f"{arm}.{field}: {str(value).lower()}; published with {str(setting).lower()}"
+
+
+Verdict = Literal["reproduced", "consistent", "not-comparable", "not-reproduced"]
+BEST_FIRST: tuple[Verdict, ...] = ("reproduced", "consistent", "not-comparable", "not-reproduced")
+
+
+@dataclass(frozen=True)
+class Check:
+    """A published score against one arm, or a published gap against two."""
+
+    label: str
+    metric: str
+    published: float
+    arms: tuple[str, ...]  # a gap's baseline comes first
+    deviations: tuple[Deviation, ...]
+    verdict: Verdict
+    measured: float | None = None
+    questions: int = 0
+    interval: Interval | None = None
+
+    @property
+    def is_gap(self) -> bool:
+        return len(self.arms) == 2
+
+
+@dataclass(frozen=True)
+class Assessment:
+    claim: Claim
+    checks: list[Check]
+
+    @property
+    def verdict(self) -> Verdict:
+        """A figure holds if any arm that it may describe bears it out. The claim is as good as its worst."""
+        figures: dict[tuple[str, str], list[Verdict]] = {}
+        for check in self.checks:
+            figures.setdefault((check.label, check.metric), []).append(check.verdict)
+        best = (min(verdicts, key=BEST_FIRST.index) for verdicts in figures.values())
+        return max(best, key=BEST_FIRST.index, default="not-comparable")
+
+    @property
+    def deviations(self) -> list[Deviation]:
+        if not self.checks:
+            return [Deviation("no arm is a system that the claim scores", True)]
+        found = dict.fromkeys(deviation for check in self.checks for deviation in check.deviations)
+        return sorted(found, key=lambda deviation: not deviation.blocks)
+
+    @property
+    def not_run(self) -> list[str]:
+        checked = {check.label for check in self.checks}
+        return list(dict.fromkeys(score.label for score in self.claim.scores if score.label not in checked))
+
+
+def best_reachable(plan: Plan) -> list[Assessment]:
+    """The verdicts that the plan would get if every measurement agreed with its claims."""
+    return [Assessment(claim, list(_checks(plan, claim))) for claim in map(load_claim, plan.claims)]
+
+
+def assess(result: Result) -> list[Assessment]:
+    if result.provenance is None:
+        return []
+    return [
+        Assessment(best.claim, [_measure(check, result) for check in best.checks])
+        for best in best_reachable(result.provenance.plan)
+    ]
+
+
+def _checks(plan: Plan, claim: Claim) -> Iterator[Check]:
+    singles = [
+        _at_best(
+            claim, score.label, score.metric, score.percent / 100, {arm: deviations(plan, claim, score, arm)}
+        )
+        for score in claim.scores
+        for arm, spec in plan.arms.items()
+        if score.describes(spec)
+    ]
+    yield from singles
+    for claimed, low, high in product(claim.gaps, singles, singles):
+        if (low.label, high.label) == (claimed.baseline, claimed.system):
+            arms = {low.arms[0]: low.deviations, high.arms[0]: high.deviations}
+            label = f"Gap: {high.label} over {low.label}"
+            yield _at_best(claim, label, low.metric, high.published - low.published, arms)
+
+
+def _at_best(
+    claim: Claim, label: str, metric: str, published: float, arms: Mapping[str, Iterable[Deviation]]
+) -> Check:
+    found = tuple(deviation for listed in arms.values() for deviation in listed)
+    verdict: Verdict = "consistent" if found or claim.unknowns else "reproduced"
+    if any(deviation.blocks for deviation in found):
+        verdict = "not-comparable"
+    return Check(label, metric, published, tuple(arms), found, verdict)
+
+
+def _measure(check: Check, result: Result) -> Check:
+    invalid = [arm.name for arm in result.arms if arm.invalid_cases and arm.name in check.arms]
+    if invalid:
+        return _blocked(check, f"{invalid[0]} is invalid")
+    values = [_values(result, arm, check.metric) for arm in check.arms]
+    if check.is_gap and (paired := gap(*values)):
+        check = replace(check, measured=paired.delta, questions=paired.questions, interval=paired.interval())
+    elif not check.is_gap and (score := estimate(values[0].values())):
+        check = replace(check, measured=score.mean, questions=score.count, interval=score_interval(score))
+    if result.status != "complete":
+        return _blocked(check, f"the run is {result.status}")
+    if check.verdict == "not-comparable":
+        return check
+    if check.interval is None:
+        return _blocked(check, f"{check.metric} was measured on too few cases for an interval")
+    low, high = check.interval
+    return check if low <= check.published <= high else replace(check, verdict="not-reproduced")
+
+
+def _values(result: Result, arm: str, metric: str) -> Values:
+    return by_question((row for row in result.rows if row.arm == arm), metric)
+
+
+def _blocked(check: Check, reason: str) -> Check:
+    return replace(check, verdict="not-comparable", deviations=(*check.deviations, Deviation(reason, True)))

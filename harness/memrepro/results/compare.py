@@ -1,0 +1,302 @@
+"""Comparing arms: only under the same conditions, only on the same questions, and with honest odds.
+
+Equal ids prove nothing by themselves: files number their rows as they please. An id counts only where a
+dataset gave it. Any other question is known by its text, or not at all.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import combinations, product
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import JsonValue
+
+from memrepro.core.record import Record
+from memrepro.core.results import Finding, Result
+from memrepro.results.importers.arms import text_hash
+from memrepro.results.importers.vocabulary import official_ids
+from memrepro.results.judged import read_rejudged, rejudged_file
+from memrepro.results.load import find_dataset, is_foreign, load_foreign, load_result
+from memrepro.scoring.intervals import ALPHA, Interval
+from memrepro.scoring.judge import judge_identity
+from memrepro.scoring.paired import by_question, gap, holm
+from memrepro.scoring.summary import group, metric_names
+from memrepro.scoring.wording import count
+
+
+@dataclass(frozen=True)
+class Side:
+    result: Result
+    # By Row.question, a hash of the text of each question that no dataset names. Empty if it has none.
+    texts: Mapping[str, str] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)  # what is wrong with another project's file
+
+    @property
+    def cases(self) -> dict[str, str]:
+        """By question."""
+        return {row.question: row.case for row in self.result.rows}
+
+
+def open_sides(
+    paths: list[Path], data: Path | None, mappings: Mapping[Path, Mapping[str, str]]
+) -> list[Side]:
+    """Beside a file of no known dataset, a dataset's questions need their texts too."""
+    sides = [_open(path, data, mappings[path]) for path in paths]
+    if all(side.result.setup.dataset for side in sides) or not any(any(s.texts.values()) for s in sides):
+        return sides
+    return [_with_texts(side, path) for side, path in zip(sides, paths, strict=True)]
+
+
+def _open(path: Path, data: Path | None, mapping: Mapping[str, str]) -> Side:
+    if file := rejudged_file(path):
+        record = read_rejudged(file)
+        return Side(record.result, record.texts)
+    if not is_foreign(path):
+        return Side(load_result(path))
+    imported = load_foreign(path, data, mapping)
+    return Side(imported.result, imported.texts, [f for f in imported.findings if f.severity != "info"])
+
+
+def _with_texts(side: Side, path: Path) -> Side:
+    dataset = find_dataset(side.result, path)
+    items = [item for case in dataset.cases for item in case.items] if dataset else []
+    return replace(side, texts={**{item.id: text_hash(item.question.text) for item in items}, **side.texts})
+
+
+def same_questions(a: Side, b: Side) -> dict[str, str]:
+    """A's id for each of B's questions that A has too. Where both name a dataset, it must be the same one."""
+    ours, theirs = a.cases, b.cases
+    shared = [id for id in theirs if id in ours]
+    if a.result.setup.dataset and b.result.setup.dataset:
+        by_id = [id for id in shared if id not in a.texts and id not in b.texts]
+    elif official_ids(ours) and official_ids(theirs):
+        by_id = [id for id in shared if not (text := a.texts.get(id)) or b.texts.get(id, "") in ("", text)]
+    else:
+        by_id = []
+    same = {id: id for id in by_id}
+    for with_case in (False, True):  # many histories may be asked the same thing
+        first, second = (_distinct(side, with_case=with_case) for side in (a, b))
+        taken = set(same.values())
+        found = {id: first[key] for key, id in second.items() if key in first and first[key] not in taken}
+        same = found | same
+    return same
+
+
+def _distinct(side: Side, *, with_case: bool) -> dict[tuple[str, str], str]:
+    """The questions that their text tells apart from the side's others."""
+    keys = {id: (text, case * with_case) for id, case in side.cases.items() if (text := side.texts.get(id))}
+    times = Counter(keys.values())
+    return {key: id for id, key in keys.items() if times[key] == 1}
+
+
+Fields = dict[str, Any]
+Outcome = Literal["a is higher", "b is higher", "too close to call", "too few cases"]
+NO_JUDGE = "no judge"
+# Options that leave the questions and histories of a file as they are.
+_IDLE_OPTIONS = {("locomo", "annotations"), ("longmemeval", "split")}
+_UNPAIRED = (
+    "Equal ids are not enough to pair two questions. That takes the same dataset, or the same text, found "
+    "once in each file or in each case. If a file has the text, say where with --map question=FIELD."
+)
+
+
+class Difference(Record):
+    field: str
+    a: JsonValue
+    b: JsonValue
+    # refused: the scores mean different things. unknown: a file does not say. noted: it may explain a gap.
+    effect: Literal["refused", "unknown", "noted"]
+
+
+class Pair(Record):
+    a: str
+    b: str
+    metric: str
+    delta: float  # b less a
+    interval: Interval | None  # corrected as p is
+    p: float | None  # Holm-corrected over this metric's pairs
+    questions: int
+    cases: int
+    detectable: float | None
+    outcome: Outcome
+
+
+class Comparison(Record):
+    comparable: bool
+    differences: list[Difference]
+    pairs: list[Pair]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Labelled:
+    label: str
+    result: Result
+
+    @property
+    def arms(self) -> list[str]:
+        return [arm.name for arm in self.result.arms if not arm.invalid_cases]
+
+    def notes(self) -> Iterator[str]:
+        if self.result.status == "incomplete":
+            yield f"{self.label} is incomplete: the questions that it finished may be the easier ones."
+        for arm in self.result.arms:
+            if arm.invalid_cases:
+                yield f"{self.label}: {arm.name} is invalid, and is left out."
+            elif arm.uses_gold:
+                yield f"{self.label}: {arm.name} was handed the gold evidence."
+
+
+def compare_arms(result: Result) -> Comparison:
+    """Every arm of one result against every other."""
+    side = _Labelled(result.name, result)
+    pairs = _pairs(result, result, list(combinations(side.arms, 2)))
+    notes = [*side.notes(), *[f"{result.name} has only one arm."] * (len(result.arms) == 1)]
+    return Comparison(comparable=bool(pairs), differences=[], pairs=pairs, notes=notes)
+
+
+def compare(side_a: Side, side_b: Side) -> Comparison:
+    """Results with the same arms are compared arm by arm; otherwise each of A's meets each of B's."""
+    a, b = side_a.result, side_b.result
+    found = differences(a, b)
+    if any(difference.effect == "refused" for difference in found):
+        return Comparison(comparable=False, differences=found, pairs=[], notes=[])
+    first, second = _Labelled("A", a), _Labelled("B", b)
+    matches = list(product(first.arms, second.arms))
+    if {arm.name for arm in a.arms} == {arm.name for arm in b.arms}:
+        matches = [(one, other) for one, other in matches if one == other]
+    same = same_questions(side_a, side_b)
+    rows = [row.model_copy(update={"question": same[row.question]}) for row in b.rows if row.question in same]
+    pairs = _pairs(a, b.model_copy(update={"rows": rows}), matches)
+    notes = [*first.notes(), *second.notes()]
+    in_a, in_b = len(side_a.cases), len(side_b.cases)
+    if not in_a == in_b == len(same):
+        shared = f"A and B are known to share {count(len(same), 'question')}, of {in_a:,} and {in_b:,}."
+        notes.append(shared + " Only those are compared." * bool(same))
+        if not (a.setup.dataset and b.setup.dataset):
+            notes.append(_UNPAIRED)
+    if unknown := [difference.field for difference in found if difference.effect == "unknown"]:
+        notes.append(f"Not stated, so a gap may come from these and not from the arms: {', '.join(unknown)}.")
+    return Comparison(comparable=bool(pairs), differences=found, pairs=pairs, notes=notes)
+
+
+def differences(a: Result, b: Result) -> list[Difference]:
+    planned = bool(a.provenance and b.provenance)
+    ours, theirs = _conditions(a, planned), _conditions(b, planned)
+    found = []
+    for key in ours | theirs:
+        one, other = ours.get(key), theirs.get(key)
+        if not planned and (one is None or other is None):
+            found.append(Difference(field=key, a=one, b=other, effect="unknown"))
+        elif one != other:
+            found.append(Difference(field=key, a=one, b=other, effect="refused"))
+    judges = _unlike(_judge(a), _judge(b), "refused")
+    options = _unlike(_options(a), _options(b), "refused")
+    return [*found, *options, *judges, *_unlike(_treatment(a), _treatment(b), "noted")]
+
+
+def _unlike(ours: Fields, theirs: Fields, effect: Literal["refused", "noted"]) -> list[Difference]:
+    return [
+        Difference(field=field, a=ours[field], b=theirs[field], effect=effect)
+        for field in ours
+        if field in theirs and ours[field] != theirs[field]
+    ]
+
+
+def _conditions(result: Result, planned: bool) -> Fields:
+    """What must be equal. Two plans are compared in full; another project's file has only a summary."""
+    setup, provenance = result.setup, result.provenance
+    fields: Fields = {
+        "track": setup.track,
+        "dataset.benchmark": setup.dataset and setup.dataset.benchmark,
+        "dataset.sha256": setup.dataset and setup.dataset.sha256,
+        "protocol.id": setup.protocol,
+        "judge": setup.judge or (NO_JUDGE if provenance else None),
+    }
+    if not (planned and provenance):
+        return fields | {"protocol.sha256": setup.protocol_sha256}
+    protocol = provenance.plan.protocol
+    fields |= _under("protocol", protocol.model_dump(exclude={"description", "prompts"}))
+    return fields | _under("protocol.prompts", protocol.prompts.model_dump())
+
+
+def _options(result: Result) -> Fields:
+    """They choose or generate the questions, so under others the same id may be another question."""
+    if (info := result.setup.dataset) is None:
+        return {}
+    options = {
+        key: value for key, value in info.options.items() if (info.benchmark, key) not in _IDLE_OPTIONS
+    }
+    return {"dataset.options": options}
+
+
+def _judge(result: Result) -> Fields:
+    """What is known of a judge besides its model's name."""
+    planned = result.provenance.plan.models.get("judge") if result.provenance else None
+    judge = result.rejudged_by or planned
+    identity = judge_identity(judge) if judge else {}
+    return _under("judge", {key: value for key, value in identity.items() if key != "model"})
+
+
+def _treatment(result: Result) -> Fields:
+    """What may differ, and so may explain a gap."""
+    if result.provenance is None:
+        return {}
+    plan = result.provenance.plan
+    fields: Fields = {"runtime": result.provenance.runtime, "keyless": plan.keyless}
+    for role, model in plan.models.items():
+        if role != "judge":
+            fields |= _under(f"models.{role}", model.model_dump())
+    for name, arm in plan.arms.items():
+        fields |= _under(f"arms.{name}", arm.model_dump(exclude={"description"}))
+    for name, pin in plan.pins.items():
+        fields |= _under(f"pins.{name}", pin.model_dump())
+    return fields
+
+
+def _under(name: str, table: Fields) -> Fields:
+    return {f"{name}.{key}": value for key, value in table.items()}
+
+
+def _pairs(a: Result, b: Result, matches: list[tuple[str, str]]) -> list[Pair]:
+    return [pair for metric in metric_names(a.rows) for pair in _pairs_on(metric, a, b, matches)]
+
+
+def _pairs_on(metric: str, a: Result, b: Result, matches: list[tuple[str, str]]) -> Iterator[Pair]:
+    first, second = (
+        {arm: by_question(rows, metric) for arm, rows in group(result.rows, lambda row: row.arm).items()}
+        for result in (a, b)
+    )
+    gaps = {
+        (one, other): found
+        for one, other in matches
+        if (found := gap(first.get(one, {}), second.get(other, {})))
+    }
+    tested = {match: p for match, found in gaps.items() if (p := found.p) is not None}
+    corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
+    for (one, other), found in gaps.items():
+        p, own = corrected.get((one, other)), tested.get((one, other))
+        # Holm multiplied this p. Dividing the interval's level by as much keeps the two in step.
+        factor = p / own if p and own else max(1, len(tested))
+        yield Pair(
+            a=one,
+            b=other,
+            metric=metric,
+            delta=found.delta,
+            interval=found.interval(ALPHA / factor),
+            p=p,
+            questions=found.questions,
+            cases=found.cases,
+            detectable=found.detectable(len(tested)),
+            outcome=_outcome(found.delta, p),
+        )
+
+
+def _outcome(delta: float, p: float | None) -> Outcome:
+    if p is None:
+        return "too few cases"
+    if p >= ALPHA:
+        return "too close to call"
+    return "b is higher" if delta > 0 else "a is higher"

@@ -1,0 +1,90 @@
+"""Opening a result, and the dataset that it was made from."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+
+from memrepro.benchmarks.catalog import Source
+from memrepro.benchmarks.loaders import locomo
+from memrepro.core.dataset import Dataset
+from memrepro.core.download import cached
+from memrepro.core.errors import InputError
+from memrepro.core.outputs import is_export
+from memrepro.core.results import Result
+from memrepro.results.importers import Imported, import_file
+from memrepro.results.judged import read_rejudged, rejudged_file
+from memrepro.results.schema import CHECKSUMS, MANIFEST, ROWS
+from memrepro.results.verify import read_export
+
+
+def load_result(
+    path: Path, data: Path | None = None, mapping: Mapping[str, str] = MappingProxyType({})
+) -> Result:
+    """Open any result, refusing one that was tampered with. `data` and `mapping` serve a foreign file."""
+    if folder := export_folder(path):
+        return read_export(folder).result
+    if file := rejudged_file(path):
+        return read_rejudged(file).result
+    if is_foreign(path):
+        return load_foreign(path, data, mapping).result
+    from memrepro.run.result import load_run
+
+    return load_run(path)
+
+
+def is_foreign(path: Path) -> bool:
+    if export_folder(path) or rejudged_file(path):
+        return False
+    if not path.is_dir():
+        return True
+    from memrepro.run.result import is_run
+
+    return not is_run(path)
+
+
+def load_foreign(
+    path: Path, data: Path | None = None, mapping: Mapping[str, str] = MappingProxyType({})
+) -> Imported:
+    """Import a file, taking the gold from `data`, or else from a cached LoCoMo, or else from the file."""
+    source = data or cached(locomo.RELEASE)
+    return import_file(path, dataset=locomo.load(source) if source else None, mapping=mapping)
+
+
+def export_folder(path: Path) -> Path | None:
+    """An export may be named by its folder or by one of its files."""
+    folder = path.parent if path.name in (MANIFEST, ROWS, CHECKSUMS) else path
+    return folder if is_export(folder) else None
+
+
+def find_dataset(result: Result, source: Path, data: Path | None = None) -> Dataset | None:
+    """The dataset behind the result read from `source`: `data`, or else a copy already on this machine."""
+    info = result.setup.dataset
+    if data is None and info is None:
+        return None
+    origin = Source.of(info.benchmark, info.options) if info else Source.of("locomo", {})
+    if data is not None:
+        dataset = origin.load(data)
+        if info and dataset.info.sha256 != info.sha256:
+            raise InputError(
+                f"this is {dataset.info.label}, sha256 {dataset.info.sha256[:12]}",
+                file=data,
+                remedy=f"The result was made from {info.label}, sha256 {info.sha256[:12]}. Give that file.",
+            )
+        return dataset
+    assert info
+    bundled = info.sample or origin.benchmark.generated
+    known = origin.benchmark.sample if bundled else origin.cached() if info.canonical else None
+    path = known or _path_kept_by_run(source)
+    try:
+        found = origin.load(path) if path else None
+    except InputError:  # nobody asked for this copy, so its loss is no error
+        return None
+    return found if found and found.info.sha256 == info.sha256 else None
+
+
+def _path_kept_by_run(source: Path) -> Path | None:
+    if export_folder(source) or rejudged_file(source) or is_foreign(source):
+        return None
+    from memrepro.run.result import dataset_path
+
+    return dataset_path(source)

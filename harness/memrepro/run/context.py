@@ -1,0 +1,215 @@
+"""What the stages of one run share."""
+
+import asyncio
+import shutil
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+from weakref import WeakKeyDictionary
+
+from memrepro.core.calls import Call, Origin, Role, Stage
+from memrepro.core.dataset import Question
+from memrepro.core.errors import ModelError, RunStopped
+from memrepro.core.plan import Hashes
+from memrepro.gateway.channel import Channel
+from memrepro.gateway.endpoint import Endpoint
+from memrepro.gateway.gateway import Gateway
+from memrepro.gateway.request import Trace
+from memrepro.plan.job import Job
+from memrepro.protocols.templates import Templates
+from memrepro.run.ledger import Ledger
+from memrepro.run.snapshots import snapshot_in
+from memrepro.runtime.stack import Runtime, Stack
+from memrepro.scoring.recall import Haystack
+from memrepro.systems.adapter import Agent, Setting
+from memrepro.systems.catalog import agent_kind, memory_kind, needs_of
+from memrepro.systems.remote import FILE_NAME, read_namespace
+
+Value = TypeVar("Value")
+
+
+class Progress(Protocol):
+    def expect(self, arm: str, stage: Stage, total: int) -> None: ...
+
+    def advance(self, arm: str, stage: Stage, steps: int = 1) -> None: ...
+
+    def warn(self, message: str) -> None:
+        """About one question. There may be too many to show."""
+
+    def alarm(self, message: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Bench:
+    job: Job
+    start: str  # its id
+    hashes: dict[str, Hashes]
+    prompts: Templates
+    ledger: Ledger
+    gateway: Gateway
+    runtime: Runtime
+    progress: Progress
+
+    @cached_property
+    def turns(self) -> asyncio.Semaphore:
+        """Questions wait here, so that their latency holds no queueing."""
+        return asyncio.Semaphore(self.job.concurrency)
+
+    @cached_property
+    def stacks(self) -> asyncio.Semaphore:
+        """Room for a case, or for another copy of one."""
+        return asyncio.Semaphore(self.job.stacks)
+
+    @cached_property
+    def _services(self) -> WeakKeyDictionary[Channel, Stack]:
+        return WeakKeyDictionary()
+
+    @asynccontextmanager
+    async def _agent(
+        self, name: str, channel: Channel, role: Role, snapshot: Path | None
+    ) -> AsyncIterator[Agent]:
+        job, plan = self.job, self.job.plan
+        arm, models = plan.arms[name], dict(plan.models)
+        needs = needs_of(arm)
+        if needs.services and "embed" in needs.roles and models["embed"].dimensions is None:
+            [probe] = await channel.embed(["How wide is an embedding?"])
+            models["embed"] = models["embed"].model_copy(update={"dimensions": len(probe)})
+
+        def new_stack() -> Stack:
+            self._services[channel] = self.runtime.stack(
+                job.services(arm), job.folder.resolve(), self.gateway.port
+            )
+            return self._services[channel]
+
+        setting = Setting(
+            arm=arm,
+            protocol=plan.protocol,
+            prompts=self.prompts,
+            models=models,
+            clock=plan.clock,
+            channel=channel,
+            role=role,
+            snapshot=snapshot,
+            new_stack=new_stack,
+            gateway=f"http://127.0.0.1:{self.gateway.port}",
+            plugins={plugin.name: job.plugins[plugin.name].resolve() for plugin in needs.plugins},
+            connection=job.connections.get(name, {}),
+        )
+        async with agent_kind(arm.agent).start(setting) as agent:
+            yield agent
+
+    @asynccontextmanager
+    async def started(self, origin: Origin, role: Role, snapshot: Path | None) -> AsyncIterator["Instance"]:
+        """The calls that a system makes as it starts are `origin`'s."""
+        async with AsyncExitStack() as exits:
+            channel = exits.enter_context(self.gateway.channel())
+            starting = exits.enter_async_context(self._agent(origin.arm, channel, role, snapshot))
+            yield Instance(self, await self.watched(starting, channel, channel.begin(origin)), channel)
+
+    def snapshot(self, attempt: str) -> Path:
+        return snapshot_in(self.job.folder, attempt)
+
+    async def watched(self, work: Coroutine[Any, Any, Value], channel: Channel, trace: Trace) -> Value:
+        """Do `work`, but give up if a model call fails, which a service may hide, or if the services hang."""
+        if not (self.gateway.port or trace.extracting):  # only the harness makes calls, and it hides nothing
+            try:
+                return await work
+            except (ModelError, RunStopped) as error:
+                raise next(iter(trace.failures), error) from None
+        task, begun = asyncio.create_task(work), time.monotonic()
+        try:
+            while not (task.done() or trace.failures):
+                stack, since = self._services.get(channel), max(begun, channel.last_active)
+                if stack and time.monotonic() - max(since, stack.ready_at) > self.job.hang_seconds:
+                    raise await stack.hang(self.job.hang_seconds)
+                await asyncio.wait([task], timeout=0.2)
+            await channel.idle(trace)
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+        if trace.failures:
+            raise trace.failures[0]
+        return task.result()
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One running copy of an arm."""
+
+    bench: Bench
+    agent: Agent
+    channel: Channel
+
+    async def do(self, work: Coroutine[Any, Any, Value], trace: Trace) -> Value:
+        return await self.bench.watched(work, self.channel, trace)
+
+    async def shown(self, question: Question, origin: Origin) -> tuple[Haystack, bool]:
+        """What a question put before the answering model, and whether it could then be erased."""
+        trace = self.channel.begin(origin)
+        answer = await self.do(self.agent.ask(question), trace)
+        erased = await self.do(self.agent.forget_question(), trace)
+        if self.bench.job.plan.protocol.answered:
+            return Haystack.of_requests(trace.requests), erased
+        return Haystack(f"{hit.header} {hit.time} {hit.text}" for hit in answer.hits or ()), erased
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """The first error cancels the rest, and is raised as itself."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    async with task_group() as group:
+        for each in work:
+            group.create_task(each)
+
+
+UNWRITABLE = "the ledger cannot be written"
+
+
+def metered_gateway(ledger: Ledger, endpoints: Mapping[Role, Endpoint], **options: Any) -> Gateway:
+    """It stops once the ledger fails, since a reply that cannot be kept would be paid for twice."""
+
+    def record(call: Call) -> None:
+        try:
+            ledger.add_call(call)
+        except sqlite3.Error:
+            raise RunStopped(UNWRITABLE) from None
+
+    def flush() -> None:
+        try:
+            ledger.commit()
+        except sqlite3.Error:
+            raise RunStopped(UNWRITABLE) from None
+
+    return Gateway(endpoints, record=record, flush=flush, **options)
+
+
+async def delete_namespaces(run: Path) -> list[str]:
+    """Their snapshots go too, so that a later run ingests again. Answers and verdicts stay."""
+    deleted: list[str] = []
+    for snapshot in sorted(file.parent for file in run.glob(f"snapshots/*/{FILE_NAME}")):
+        namespace = read_namespace(snapshot)
+        if (name := f"{namespace.name} from {namespace.memory}") not in deleted:  # arms can share one
+            await delete_namespace(snapshot)
+            deleted.append(name)
+        shutil.rmtree(snapshot)
+    return deleted
+
+
+async def delete_namespace(snapshot: Path) -> None:
+    """Of one snapshot, if its store is elsewhere."""
+    if (snapshot / FILE_NAME).exists():
+        discard = memory_kind(read_namespace(snapshot).memory).discard
+        assert discard
+        await discard(snapshot)

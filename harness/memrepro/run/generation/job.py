@@ -1,0 +1,118 @@
+"""All the conversations of one `generate` command, from its settings to LoCoMo's layout."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from memrepro.core.calls import Usage, total_usage
+from memrepro.core.errors import MemreproError, ModelError, RunStopped
+from memrepro.core.results import Note
+from memrepro.gateway.budget import Caps
+from memrepro.gateway.profiles import Profile
+from memrepro.run.context import metered_gateway, together
+from memrepro.run.generation.personas import Persona
+from memrepro.run.generation.questions import MOST_IN_A_CALL, shares, write_questions
+from memrepro.run.generation.story import Chapter, Shape, name_people, tell
+from memrepro.run.generation.writer import Writer
+from memrepro.run.ledger import open_side_ledger
+from memrepro.run.usage import notes_on_all, passed_caps
+
+MODEL_LABELLED = "model-labelled"
+
+
+@dataclass
+class Delivery:
+    conversations: list[dict[str, Any]] = field(default_factory=list)
+    dropped: int = 0  # questions
+    problems: list[MemreproError] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    notes: list[Note] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Commission:
+    pairs: Sequence[list[Persona]]
+    shape: Shape
+    profile: Profile
+    folder: Path
+    concurrency: int
+    caps: Caps
+
+    @property
+    def calls(self) -> int:
+        """If every reply is usable and none is in the ledger yet."""
+        asking = sum(math.ceil(share / MOST_IN_A_CALL) for share in shares(self.shape.questions).values())
+        return sum((not pair[0].name) + len(pair) + self.shape.sessions + asking for pair in self.pairs)
+
+    async def carry_out(self, say: Callable[[str], None]) -> Delivery:
+        delivery, endpoint = Delivery(), self.profile.endpoints["answer"]
+        with open_side_ledger(self.folder, write=True) as ledger:
+            gateway = metered_gateway(
+                ledger,
+                {"answer": endpoint},
+                concurrency=self.concurrency,
+                caps=self.caps,
+                spent=ledger.calls(),
+            )
+            async with gateway:
+                names = (f"gen-{self.shape.seed}-{number:03d}" for number in range(1, len(self.pairs) + 1))
+                await together(
+                    self._deliver(Writer(name, endpoint, gateway, ledger), pair, delivery, say)
+                    for name, pair in zip(names, self.pairs, strict=True)
+                )
+            delivery.usage = total_usage(call.usage for call in ledger.calls())
+            delivery.notes += notes_on_all(ledger.calls())
+            delivery.notes += passed_caps(ledger.calls(), self.caps.max_usd, self.caps.tokens)
+        delivery.conversations.sort(key=lambda conversation: conversation["sample_id"])
+        return delivery
+
+    async def _deliver(
+        self, writer: Writer, pair: list[Persona], delivery: Delivery, say: Callable[[str], None]
+    ) -> None:
+        """One conversation's failure leaves the others running, since their calls are paid for."""
+        try:
+            people = await name_people(writer, pair)
+            chapters = await tell(
+                writer, people, self.shape, lambda step: say(f"{writer.conversation} {step}")
+            )
+            qa, dropped = await write_questions(
+                writer, [each.session for each in chapters], self.shape.questions
+            )
+        except RunStopped as reason:
+            delivery.problems.insert(0, reason)
+        except ModelError as error:
+            remedy = error.remedy or "The same command resumes, and tries that step again."
+            delivery.problems.append(ModelError(error.cause, place=writer.conversation, remedy=remedy))
+        else:
+            origin = {
+                "labels": MODEL_LABELLED,
+                "model": writer.endpoint.spec.model,
+                "sample_id": writer.conversation,
+            }
+            delivery.conversations.append({**origin, "qa": qa, **_layout(people, chapters)})
+            delivery.dropped += dropped
+
+
+def _layout(people: list[Persona], chapters: Sequence[Chapter]) -> dict[str, Any]:
+    conversation: dict[str, Any] = {"speaker_a": people[0].name, "speaker_b": people[1].name}
+    summaries, events = {}, {}
+    for chapter in chapters:
+        session, key = chapter.session, f"session_{chapter.session.number}"
+        conversation[f"{key}_date_time"] = session.time_as_written
+        conversation[key] = [
+            {"speaker": turn.speaker, "dia_id": turn.id, "text": turn.text} for turn in session.turns
+        ]
+        summaries[f"{key}_summary"] = chapter.summary
+        told = {
+            each.name: [event.text for event in chapter.events if event.person == each.name]
+            for each in people
+        }
+        events[f"events_{key}"] = {**told, "date": session.time_as_written.partition(" on ")[2]}
+    return {
+        "conversation": conversation,
+        "event_summary": events,
+        "session_summary": summaries,
+        "personas": [{"name": each.name, "persona_summary": each.summary} for each in people],
+    }

@@ -1,0 +1,169 @@
+"""What an adapter needs, is given and must do. Timing, retries, metering and budgets are the runner's."""
+
+import typing
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from memrepro.core.calls import ModelSpec, Role
+from memrepro.core.dataset import History, Hit, Question
+from memrepro.core.plan import ArmSpec, Pin
+from memrepro.core.protocol import Protocol
+from memrepro.core.record import NoOptions, Record
+from memrepro.core.results import Note
+from memrepro.protocols.templates import Templates
+
+if TYPE_CHECKING:
+    from memrepro.gateway.channel import Channel
+    from memrepro.runtime.stack import Stack
+
+Options = TypeVar("Options", bound=Record)
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A folder that no registry offers, so the user supplies it."""
+
+    name: str
+    repository: str
+    commit: str
+    folder: str = "."  # inside the repository
+
+
+@dataclass(frozen=True)
+class Needs:
+    services: Sequence[str] = ()  # folders of compose/, in start order
+    roles: Sequence[Role] = ()  # the models that fill the memory
+    answer_roles: Sequence[Role] = ()  # those used only while answering
+    plugins: Sequence[Plugin] = ()
+    canary: bool = True  # false where no question reaches the memory
+    serial: bool = False  # it takes one question at a time, as any service does
+    package: Pin | None = None  # the installed plugin that it is
+    billed: bool = False  # using it may cost money
+    external: bool = False  # it runs elsewhere, so its version is not pinned and its calls are not metered
+
+    @property
+    def unconfined(self) -> bool:
+        """Nothing but its own code keeps one store from another."""
+        return self.external or self.package is not None
+
+
+@dataclass(frozen=True)
+class Setting:
+    """There is no gold in it, and no provider's key."""
+
+    arm: ArmSpec
+    protocol: Protocol
+    prompts: Templates
+    models: Mapping[Role, ModelSpec]
+    clock: datetime
+    channel: "Channel"
+    role: Role  # that of the agent's own model: "extract" while it ingests, "answer" afterwards
+    snapshot: Path | None  # what `save` wrote, or None for an empty memory
+    new_stack: Callable[[], "Stack"]
+    gateway: str = ""  # its address on this machine
+    plugins: Mapping[str, Path] = field(default_factory=dict)
+    connection: Mapping[str, Any] = field(default_factory=dict)  # how to reach an external system
+
+    def options(self, kind: type[Options]) -> Options:
+        return kind.model_validate(self.arm.options)
+
+    @asynccontextmanager
+    async def services(self, values: Mapping[str, Any] | None = None, **more: Any) -> AsyncIterator["Stack"]:
+        """Run the arm's services on the snapshot. Their templates see `values`, and the four below."""
+        stack = self.new_stack()
+        self.channel.aliases.update(stack.aliases)
+        known = {
+            "clock": self.clock.isoformat(),
+            "models": self.models,
+            "role": self.role,
+            "token": self.channel.token,
+        }
+        async with stack.running({**known, **(values or {})}, self.snapshot, **more):
+            yield stack
+
+
+PROBED_HITS = 5
+
+
+class Unsupported(Exception):
+    """The system has no such operation."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a memory holds once it has settled."""
+
+    texts: Sequence[str]
+    notes: Sequence[Note] = ()
+    turn_ids: Collection[str] | None = None  # of the turns held word for word, where it knows them
+
+
+class Memory(typing.Protocol):
+    async def ingest(self, history: History) -> None:
+        """May be called again with later sessions. A session's number is never used twice."""
+
+    async def settle(self) -> Contents:
+        """Wait until everything ingested can be found, or raise `ServiceError`."""
+
+    async def search(self, question: Question, top_k: int) -> Sequence[Hit]:
+        """Best first. It must store nothing."""
+
+    async def forget(self, session: int) -> None:
+        """Remove all that came from the session of that number, or raise `Unsupported`."""
+
+    async def save(self, snapshot: Path) -> None:
+        """Write the memory to a new folder. It is not used afterwards."""
+
+
+@dataclass(frozen=True)
+class MemoryKind:
+    start: Callable[[Setting], AbstractAsyncContextManager[Memory]]
+    needs: Needs
+    options: type[Record] = NoOptions
+    ranks: bool = True  # false for one that hands over all that it has, whatever the top-k
+    preflight: Callable[[Mapping[str, Any]], object] | None = None  # raises if its connection is unusable
+    discard: Callable[[Path], Awaitable[None]] | None = None  # deletes what a snapshot refers to elsewhere
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str | None  # as it was replied; None where the plan has no reader
+    hits: Sequence[Hit] | None = None  # what a reader was shown
+    ranking: Sequence[Hit] | None = None  # all that its search found, best first
+    context_tokens: int | None = None
+    warnings: Sequence[str] = ()
+
+
+class Agent(typing.Protocol):
+    async def ingest(self, history: History) -> None:
+        """Called once, or in a shared store once for each history, with session numbers that run on."""
+
+    async def settle(self) -> Contents:
+        """Wait until everything ingested can be recalled, or raise `ServiceError`."""
+
+    async def probe(self, session: int, text: str) -> Sequence[str]:
+        """What the memory has near some text of that session. No answering model is asked."""
+
+    async def save(self, snapshot: Path) -> None:
+        """Write the memory to a new folder. The agent is not used afterwards."""
+
+    async def ask(self, question: Question) -> Answer: ...
+
+    async def forget_question(self) -> bool:
+        """Erase the last question, unless the arm has `keep_questions`.
+
+        False if a trace of it remains, so that the snapshot must be restored.
+        """
+
+
+@dataclass(frozen=True)
+class AgentKind:
+    start: Callable[[Setting], AbstractAsyncContextManager[Agent]]
+    needs: Callable[[ArmSpec], Needs]  # raises `InputError` for an arm that it cannot run
+    memories: Sequence[str] | None = None  # None for one that reads from any module of `memories`
+    options: type[Record] = NoOptions  # the arm's; with `memories` None, they are the memory's instead
+    tracks: Sequence[str] = ("agent", "spec")
