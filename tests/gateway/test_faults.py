@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from memrepro.core.errors import ModelError, RunStopped
 from memrepro.gateway.faults import classify, error_in
-from memrepro.gateway.live import Halt, Throttle
+from memrepro.gateway.live import StopSignal, Throttle
 from memrepro.gateway.wire import chat, sse
 from support.provider import PASSING_FAULTS, Provider, chunks_of, events, mixed_faults, tool_call
 
@@ -236,7 +236,7 @@ async def test_concurrency_settles_near_a_providers_limit(start, provider):
 
 
 async def test_the_throttle_halves_once_for_a_burst_and_grows_back():
-    throttle = Throttle(8, Halt())
+    throttle = Throttle(8, StopSignal())
 
     async def width():
         inside, release = [], asyncio.Event()

@@ -15,7 +15,7 @@ from memrepro.core.errors import InputError, ModelError, ServiceError
 from memrepro.core.plan import ArmSpec
 from memrepro.runtime.service import Service
 from memrepro.systems.agents.openclaw import TOOLS, Api, Mem0Recalls
-from memrepro.systems.catalog import check_arm, needs_of
+from memrepro.systems.catalog import check_arm, requirements_of
 from memrepro.systems.transcript import transcript
 from openclaw import rules
 
@@ -104,7 +104,7 @@ def test_only_the_openviking_arm_needs_a_supplied_folder():
         ArmSpec(agent="openclaw", memory=memory, ingest="agent" if memory == "native" else "direct")
         for memory in TOOLS
     ]
-    assert [arm.memory for arm in arms if needs_of(arm).plugins] == ["openviking"]
+    assert [arm.memory for arm in arms if requirements_of(arm).plugins] == ["openviking"]
 
 
 def test_the_rules_file_each_turn_with_its_date():

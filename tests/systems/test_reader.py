@@ -14,7 +14,7 @@ from memrepro.core.errors import InputError, ServiceError
 from memrepro.core.plan import ArmSpec
 from memrepro.core.protocol import Reading
 from memrepro.plan.protocol import load_protocol, resolve_prompts
-from memrepro.protocols.templates import answer_in, pose
+from memrepro.protocols.templates import answer_in, render_question
 from memrepro.systems.agents.reader import Reader
 from memrepro.systems.catalog import check_arm
 from memrepro.systems.context import fit
@@ -138,7 +138,7 @@ def test_an_adversarial_question_offers_two_choices_and_searches_without_them():
     items = [item for case in locomo.load(locomo.SAMPLE).cases for item in case.items]
     item = next(item for item in items if item.gold.category == "adversarial")
     first, second = item.gold.details["choice_a"], item.gold.details["choice_b"]
-    question = pose(item, protocol, resolve_prompts(protocol))
+    question = render_question(item, protocol, resolve_prompts(protocol))
     assert locomo.UNANSWERABLE in (first, second)
     assert question.text.endswith(f"(a) {first} (b) {second}")
     for reply, answer in {"A": first, "(a)": first, "b": second, "Yes": second, "No idea": "No idea"}.items():
@@ -146,7 +146,9 @@ def test_an_adversarial_question_offers_two_choices_and_searches_without_them():
         assert (seen.query, seen.answer.text, seen.request["max_tokens"]) == (item.question.text, reply, 32)
         assert answer_in(reply, question, protocol) == answer
     default = load_protocol("locomo")
-    assert pose(item, default, resolve_prompts(default)).details.keys() == set(locomo.QUESTION_DETAILS)
+    assert render_question(item, default, resolve_prompts(default)).details.keys() == set(
+        locomo.QUESTION_DETAILS
+    )
 
 
 def test_observations_are_read_from_a_models_lines_and_prose_is_a_failure():

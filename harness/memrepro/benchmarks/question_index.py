@@ -20,7 +20,7 @@ _BUNDLED = Path(__file__).with_name("locomo_index.txt")
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexedQuestion:
     id: str
     case: str
     category: str
@@ -32,24 +32,24 @@ class Entry:
 @dataclass(frozen=True)
 class QuestionIndex:
     info: DatasetInfo
-    entries: tuple[Entry, ...]
+    entries: tuple[IndexedQuestion, ...]
 
     @cached_property
-    def by_id(self) -> dict[str, Entry]:
+    def by_id(self) -> dict[str, IndexedQuestion]:
         return {entry.id: entry for entry in self.entries}
 
     @cached_property
     def cases(self) -> list[str]:
         return list(dict.fromkeys(entry.case for entry in self.entries))
 
-    def find(self, question: str) -> list[Entry]:
+    def find(self, question: str) -> list[IndexedQuestion]:
         """The entries with this text. Some harnesses add a hint after the question mark."""
         exact = self._by_hash.get(fingerprint(question))
         return exact or self._by_hash.get(fingerprint(question.partition("?")[0]), [])
 
     @cached_property
-    def _by_hash(self) -> dict[str, list[Entry]]:
-        found: dict[str, list[Entry]] = {}
+    def _by_hash(self) -> dict[str, list[IndexedQuestion]]:
+        found: dict[str, list[IndexedQuestion]] = {}
         for entry in self.entries:
             found.setdefault(entry.question_hash, []).append(entry)
         return found
@@ -62,7 +62,7 @@ def fingerprint(text: str) -> str:
 
 def index_of(dataset: Dataset) -> QuestionIndex:
     entries = (
-        Entry(
+        IndexedQuestion(
             id=item.id,
             case=case.id,
             category=item.gold.category,
@@ -85,7 +85,7 @@ def locomo_index() -> QuestionIndex:
             number, question, gold = item.split(":")
             category = locomo.CATEGORY_NAMES[int(number)]
             entries.append(
-                Entry(f"{case}:{position}", case, category, date.fromisoformat(day), question, gold)
+                IndexedQuestion(f"{case}:{position}", case, category, date.fromisoformat(day), question, gold)
             )
     return QuestionIndex(locomo.RELEASE_INFO, tuple(entries))
 

@@ -37,17 +37,17 @@ def check(
     from memrepro.cli.signals import interruptible
     from memrepro.plan.job import make_job
     from memrepro.plan.settings import find_subject, read_request
-    from memrepro.run.conformance import Check, Suite
+    from memrepro.run.conformance import ConformanceCheck, Suite
     from memrepro.run.context import delete_namespaces
     from memrepro.run.downloads import find_missing
     from memrepro.run.runner import open_bench
     from memrepro.runtime.choice import choose_runtime
 
-    def show(found: Check) -> None:
+    def show(found: ConformanceCheck) -> None:
         line = f"{found.result:<13}{found.name}" + (f": {found.detail}" if found.detail else "")
         (err if as_json else out).print(line, style=STYLES[found.result])
 
-    async def examine() -> list[Check]:
+    async def examine() -> list[ConformanceCheck]:
         async with open_bench(job, chosen, Bars()) as bench:
             try:
                 return await Suite(bench, arm, show).run()

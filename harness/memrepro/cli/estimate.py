@@ -48,7 +48,7 @@ def estimate(
     from memrepro.plan.settings import read_request
     from memrepro.run.estimate import Projector, slice_job
     from memrepro.run.result import ingest_seconds, load_run, load_tape
-    from memrepro.systems.catalog import needs_of
+    from memrepro.systems.catalog import requirements_of
 
     request = read_request(experiment, flags, assignments or ())
     target = make_job(request)
@@ -62,7 +62,7 @@ def estimate(
         target, job.cases[0], measured, load_tape(job.folder), ingest_seconds(job.folder), rehearsed=not pilot
     )
     arms, assumptions = list(projector.arms()), list(projector.assumptions())
-    if pilot and not any(needs_of(spec).external for spec in target.plan.arms.values()):
+    if pilot and not any(requirements_of(spec).external for spec in target.plan.arms.values()):
         assumptions.append(f"Give the run --out {job.folder} to reuse what the pilot paid for.")
     if warning := _short_cap(target, arms):
         err.print(warning, style="yellow")

@@ -13,7 +13,7 @@ from memrepro.cli.terminal import JsonFlag, err, print_json
 from memrepro.core.errors import InputError
 
 if TYPE_CHECKING:
-    from memrepro.run.generation.job import Commission
+    from memrepro.run.generation.job import GenerateJob
 
 _MODEL_FLAGS = ("profile", "base_url", "model", "concurrency", "max_usd", "token_budget")
 _YEARS = range(1900, 3000)
@@ -79,11 +79,11 @@ def generate(
         print_json({"file": str(to), **counts, "usage": delivery.usage.model_dump()})
 
 
-def _commission(flags: Mapping[str, Any]) -> "Commission":
+def _commission(flags: Mapping[str, Any]) -> "GenerateJob":
     from memrepro.gateway.budget import Caps
     from memrepro.plan.job import HOSTED_CONCURRENCY, profile_of
     from memrepro.plan.settings import read_model_request
-    from memrepro.run.generation.job import Commission
+    from memrepro.run.generation.job import GenerateJob
     from memrepro.run.generation.personas import choose_pairs
     from memrepro.run.generation.story import Shape
 
@@ -102,7 +102,7 @@ def _commission(flags: Mapping[str, Any]) -> "Commission":
         )
     caps = Caps(max_usd=settings.max_usd, tokens=settings.token_budget)
     caps.check({"answer": profile.endpoints["answer"]})
-    return Commission(
+    return GenerateJob(
         pairs=choose_pairs(flags["personas"], flags["conversations"], flags["seed"]),
         shape=Shape(start, days, sessions, flags["turns"], flags["questions"], flags["seed"]),
         profile=profile,
@@ -112,7 +112,7 @@ def _commission(flags: Mapping[str, Any]) -> "Commission":
     )
 
 
-def _confirm(commission: "Commission", *, yes: bool) -> None:
+def _confirm(commission: "GenerateJob", *, yes: bool) -> None:
     from memrepro.cli.launch import confirm_spending, warn_if_uncapped
 
     profile = commission.profile

@@ -13,7 +13,7 @@ from memrepro.cli.tables import say
 from memrepro.cli.terminal import err
 from memrepro.core.errors import RunStopped
 from memrepro.gateway.profiles import Profile
-from memrepro.judges.runner import Panel, Rulings, Task, make_panel
+from memrepro.judges.runner import JudgeInput, JudgeSet, Verdicts, make_panel
 from memrepro.plan.settings import read_model_request
 from memrepro.report.judges import spending
 from memrepro.scoring.judge import judge_name
@@ -22,11 +22,13 @@ from memrepro.scoring.wording import count
 _MODEL_FLAGS = ("profile", "protocol", "base_url", "concurrency", "max_usd", "token_budget")
 
 
-def choose_panel(flags: Mapping[str, Any], judges: Sequence[str], folder: Path) -> Panel:
+def choose_panel(flags: Mapping[str, Any], judges: Sequence[str], folder: Path) -> JudgeSet:
     return make_panel(read_model_request(flags, _MODEL_FLAGS), judges, folder)
 
 
-def hear(panel: Panel, tasks: Sequence[Task], *, yes: bool) -> tuple[list[Rulings], RunStopped | None]:
+def hear(
+    panel: JudgeSet, tasks: Sequence[JudgeInput], *, yes: bool
+) -> tuple[list[Verdicts], RunStopped | None]:
     waiting = [len(rulings.waiting(tasks)) for rulings in panel.rulings()]
     for judge, calls in zip(panel.judges, waiting, strict=True):
         say(

@@ -33,7 +33,7 @@ def rejudge(
     from memrepro.cli.hearing import choose_panel, conclude, hear
     from memrepro.cli.tables import print_arms, print_blocks, print_findings, say
     from memrepro.core.outputs import require_file, require_folder
-    from memrepro.judges.rejudge import Rehearing, open_judgeable
+    from memrepro.judges.rejudge import Rejudging, open_judgeable
     from memrepro.report.judges import rejudging
     from memrepro.results.judged import FILE_NAME, REJUDGED, write_rejudged
     from memrepro.scoring.wording import arms_json
@@ -41,7 +41,7 @@ def rejudge(
     require_folder(out, "judge", [path])
     require_file(out / FILE_NAME, REJUDGED, [path], "--out")
     panel = choose_panel(flags, [judge] if judge else [], out)
-    rehearing = Rehearing(open_judgeable(path, data, inputs.mappings(pairs, [path])[path]), panel.protocol)
+    rehearing = Rejudging(open_judgeable(path, data, inputs.mappings(pairs, [path])[path]), panel.protocol)
     [rulings], stopped = hear(panel, rehearing.tasks, yes=yes)
     record = rehearing.record(rulings)
     write_rejudged(record, panel.folder)

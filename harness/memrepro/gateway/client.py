@@ -41,7 +41,7 @@ class Exchange:
     warnings: list[str] = field(default_factory=list)
 
 
-class Client:
+class ProviderClient:
     def __init__(self, endpoints: Iterable[Endpoint]) -> None:
         self._redact = Redactor(endpoint.key for endpoint in endpoints)
 

@@ -10,8 +10,8 @@ from memrepro.core.errors import RunStopped
 from memrepro.gateway.budget import Budget, Caps
 from memrepro.gateway.channel import Channel
 from memrepro.gateway.endpoint import Endpoint
-from memrepro.gateway.live import Halt, Live, Records
-from memrepro.gateway.request import Answer, Reply, Request
+from memrepro.gateway.live import Live, Records, StopSignal
+from memrepro.gateway.request import Reply, Request, Response
 from memrepro.gateway.tape import Replay, Tape
 
 NO_CAPS = Caps()
@@ -35,15 +35,15 @@ class Gateway:
     ) -> None:
         """`spent` is a resumed run's calls, unless a `budget` is given. A `tape` replaces providers."""
         self._endpoints = endpoints
-        self._halt = Halt()
+        self._halt = StopSignal()
         self._closed = False
         self._channels: dict[str, Channel] = {}
-        self._in_flight: set[asyncio.Task[Answer]] = set()
+        self._in_flight: set[asyncio.Task[Response]] = set()
         self._server = None
         if serve:  # the harness' own calls need no HTTP side
-            from memrepro.gateway.server import Server
+            from memrepro.gateway.server import GatewayServer
 
-            self._server = Server(endpoints, self._channels)
+            self._server = GatewayServer(endpoints, self._channels)
         self._source: Live | Replay = (
             Replay(tape, endpoints, record)
             if tape
@@ -90,7 +90,7 @@ class Gateway:
         finally:
             self._channels.pop(channel.token, None)
 
-    def _submit(self, request: Request) -> asyncio.Task[Answer]:
+    def _submit(self, request: Request) -> asyncio.Task[Response]:
         if self._closed:
             raise RunStopped("the gateway has closed")
         task = asyncio.create_task(self._answer(request))
@@ -98,7 +98,7 @@ class Gateway:
         task.add_done_callback(self._in_flight.discard)
         return task
 
-    async def _answer(self, request: Request) -> Answer:
+    async def _answer(self, request: Request) -> Response:
         self._halt.check()
         try:
             answer = await self._source.answer(request)

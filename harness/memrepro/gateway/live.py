@@ -11,15 +11,15 @@ from typing import NamedTuple
 from memrepro.core.calls import Call, Role, Usage
 from memrepro.core.errors import RunStopped
 from memrepro.gateway.budget import OVERBILLED, Budget, Charge, Reservation, cost_of
-from memrepro.gateway.client import Client, Exchange, hidden_fault
+from memrepro.gateway.client import Exchange, ProviderClient, hidden_fault
 from memrepro.gateway.endpoint import OPTIONAL_KEY, Endpoint
 from memrepro.gateway.faults import REMEDIES, Fault
 from memrepro.gateway.outgoing import Outgoing, prepare
-from memrepro.gateway.request import Answer, Request, embed_singly, finish_warnings
+from memrepro.gateway.request import Request, Response, embed_singly, finish_warnings
 from memrepro.gateway.wire import MISSHAPEN
 
 
-class Halt:
+class StopSignal:
     """The run's stop. The first reason stands."""
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class Halt:
 class Throttle:
     """Calls in flight to one address: halved by a rate limit, and grown back by successes."""
 
-    def __init__(self, most: int, halt: Halt) -> None:
+    def __init__(self, most: int, halt: StopSignal) -> None:
         self._most = most
         self._halt = halt
         self._window = float(most)
@@ -105,14 +105,14 @@ class Live:
         endpoints: Mapping[Role, Endpoint],
         records: Records,
         budget: Budget,
-        halt: Halt,
+        halt: StopSignal,
         concurrency: int,
     ) -> None:
         self._endpoints = endpoints
         self._record, self._flush = records
         self._budget = budget
         self._halt = halt
-        self._client = Client(endpoints.values())
+        self._client = ProviderClient(endpoints.values())
         # Embeddings queue apart: an agent soon gives up on a search that waits behind long chat calls.
         self._throttles: dict[tuple[str | None, bool], Throttle] = defaultdict(
             lambda: Throttle(concurrency, halt)
@@ -122,7 +122,7 @@ class Live:
     async def close(self) -> None:
         await self._client.close()
 
-    async def answer(self, request: Request) -> Answer:
+    async def answer(self, request: Request) -> Response:
         endpoint = self._endpoints[request.role]
         if endpoint.wire == "ark" and len(request.items) > 1:
             return await embed_singly(self.answer, request)
@@ -155,7 +155,7 @@ class Live:
         cause = f"the {role} model {endpoint.spec.model}: {fault.cause}"
         return self._halt.pull(RunStopped(cause, remedy=f"{remedy} The same command then resumes."))
 
-    async def _attempt(self, endpoint: Endpoint, request: Request, outgoing: Outgoing) -> Answer:
+    async def _attempt(self, endpoint: Endpoint, request: Request, outgoing: Outgoing) -> Response:
         throttle = self._throttles[endpoint.base_url, request.role == "embed"]
         async with throttle.slot():
             self._halt.check()
@@ -169,7 +169,7 @@ class Live:
                 raise fault
             throttle.succeeded()
             self._down.discard(request.role)
-            return Answer(exchange.reply, call.usage)
+            return Response(exchange.reply, call.usage)
 
     async def _call(
         self, endpoint: Endpoint, request: Request, outgoing: Outgoing, reservation: Reservation

@@ -117,7 +117,7 @@ class Original:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     reply: Json
     usage: Usage
 
@@ -174,7 +174,7 @@ class Request:
         return text
 
 
-async def embed_singly(answer: Callable[[Request], Awaitable[Answer]], request: Request) -> Answer:
+async def embed_singly(answer: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
     """Answer a batch with a call for each text. All of them end before any failure is raised."""
     answers = []
     for result in await asyncio.gather(*map(answer, request.for_each_text()), return_exceptions=True):
@@ -182,7 +182,7 @@ async def embed_singly(answer: Callable[[Request], Awaitable[Answer]], request: 
             raise result
         answers.append(result)
     vectors = [single.reply["vectors"][0] for single in answers]
-    return Answer({"vectors": vectors}, total_usage(single.usage for single in answers))
+    return Response({"vectors": vectors}, total_usage(single.usage for single in answers))
 
 
 def _sha256(text: str) -> str:

@@ -17,7 +17,7 @@ from memrepro.gateway.wire.formats import CONVERSATIONS, served_at
 LARGEST_REQUEST = 64 * 2**20
 
 
-class Server:
+class GatewayServer:
     def __init__(self, endpoints: Mapping[Role, Endpoint], channels: Mapping[str, Channel]) -> None:
         self._endpoints = endpoints
         self._channels = channels

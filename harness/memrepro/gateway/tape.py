@@ -7,7 +7,7 @@ from itertools import zip_longest
 from memrepro.core.calls import Call, Role, TapeEntry
 from memrepro.core.errors import RunStopped
 from memrepro.gateway.endpoint import Endpoint
-from memrepro.gateway.request import Answer, Request, embed_singly, finish_warnings
+from memrepro.gateway.request import Request, Response, embed_singly, finish_warnings
 from memrepro.gateway.wire import MISSHAPEN, Json, chat, embeddings
 
 
@@ -95,7 +95,7 @@ class Replay:
         self._endpoints = endpoints
         self._record = record
 
-    async def answer(self, request: Request) -> Answer:
+    async def answer(self, request: Request) -> Response:
         batch = request.role == "embed" and len(request.items) > 1
         if batch and not self._tape.holds(request) and any(map(self._tape.holds, request.for_each_text())):
             return await embed_singly(self.answer, request)
@@ -111,7 +111,7 @@ class Replay:
         )
         self._record(call)
         request.trace.calls.append(call)
-        return Answer(entry.reply, entry.usage)
+        return Response(entry.reply, entry.usage)
 
     async def close(self) -> None:
         """A tape holds nothing open."""

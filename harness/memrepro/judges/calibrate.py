@@ -18,7 +18,7 @@ from memrepro.core.protocol import Protocol
 from memrepro.core.record import Record
 from memrepro.core.results import Row, Verdict
 from memrepro.judges.rejudge import Judgeable, open_judgeable
-from memrepro.judges.runner import Rulings, Task
+from memrepro.judges.runner import JudgeInput, Verdicts
 from memrepro.results.importers.records import MixedFormats
 from memrepro.results.judged import (
     CALIBRATION_FORMAT,
@@ -38,7 +38,7 @@ GOLDS = "golds"
 
 @dataclass(frozen=True)
 class Example:
-    task: Task
+    task: JudgeInput
     cluster: str
     expected: Verdict
 
@@ -77,7 +77,7 @@ def decoy_sets(dataset: Dataset, categories: Sequence[str], seed: int) -> list[A
     for name, make in makers.items():
         expected: Verdict = "CORRECT" if name == GOLDS else "WRONG"
         examples = [
-            Example(Task(name, case, item.id, item.question.text, item.gold, answer), case, expected)
+            Example(JudgeInput(name, case, item.id, item.question.text, item.gold, answer), case, expected)
             for case, item in items
             if (answer := make(item, others[case] or everything, Random(f"{seed} {name} {item.id}")))
         ]
@@ -154,7 +154,7 @@ class Sources:
 
 
 @dataclass(frozen=True)
-class Exam:
+class CalibrationRun:
     sets: list[AnswerSet]
     protocol: Protocol
     dataset: DatasetInfo | None
@@ -162,10 +162,10 @@ class Exam:
     count: int | None
 
     @property
-    def tasks(self) -> list[Task]:
+    def tasks(self) -> list[JudgeInput]:
         return [example.task for each in self.sets for example in each.examples]
 
-    def mark(self, panel: Sequence[Rulings]) -> Calibration:
+    def mark(self, panel: Sequence[Verdicts]) -> Calibration:
         return Calibration(
             format="memrepro-calibration",
             version=CALIBRATION_VERSION,
@@ -182,7 +182,7 @@ class Exam:
         )
 
 
-def set_exam(sources: Sources, protocol: Protocol, count: int | None, seed: int) -> Exam:
+def set_exam(sources: Sources, protocol: Protocol, count: int | None, seed: int) -> CalibrationRun:
     source = Source.of(protocol.benchmark, {})
     dataset = source.load(source.find(sources.data, may_use_sample=False)) if sources.decoys else None
     sets = _decoys(dataset, protocol, seed) if dataset else []
@@ -196,7 +196,7 @@ def set_exam(sources: Sources, protocol: Protocol, count: int | None, seed: int)
         uses[each.name] += 1
         name = each.name if uses[each.name] == 1 else f"{each.name} #{uses[each.name]}"
         drawn.append(replace(each.sample(count, seed), name=name))
-    return Exam(drawn, protocol, dataset.info if dataset else None, seed, count)
+    return CalibrationRun(drawn, protocol, dataset.info if dataset else None, seed, count)
 
 
 def _decoys(dataset: Dataset, protocol: Protocol, seed: int) -> list[AnswerSet]:
@@ -209,7 +209,7 @@ def _decoys(dataset: Dataset, protocol: Protocol, seed: int) -> list[AnswerSet]:
     return decoy_sets(replace(dataset, cases=cases), list(filter(protocol.counts, categories)), seed)
 
 
-def _mark(answers: AnswerSet, rulings: Rulings) -> SetResult:
+def _mark(answers: AnswerSet, rulings: Verdicts) -> SetResult:
     cases = tally((each.cluster, each.expected, rulings.verdict(each.task)) for each in answers.examples)
     return SetResult(
         name=answers.name,

@@ -9,7 +9,7 @@ from memrepro import __version__
 from memrepro.core.errors import InputError
 from memrepro.core.protocol import Protocol
 from memrepro.core.results import Arm, Finding, Note, Result, Row, Status
-from memrepro.judges.runner import Rulings, Task
+from memrepro.judges.runner import JudgeInput, Verdicts
 from memrepro.results.importers.importer import Asked
 from memrepro.results.judged import REJUDGED_VERSION, Rejudged, read_rejudged, rejudged_file
 from memrepro.results.load import find_dataset, is_foreign, load_foreign, load_result
@@ -26,11 +26,11 @@ class Judgeable:
     findings: list[Finding]  # on another project's file
     texts: dict[str, str]  # as in `Imported`
 
-    def task(self, row: Row) -> Task | None:
+    def task(self, row: Row) -> JudgeInput | None:
         asked = self.asked.get(row.question)
         if asked is None or row.answer is None or row.status == "failed":
             return None
-        return Task(row.arm, row.case, row.question, asked.question, asked.gold, row.answer)
+        return JudgeInput(row.arm, row.case, row.question, asked.question, asked.gold, row.answer)
 
     def cluster(self, row: Row) -> str:
         """A file that names no cases is clustered by question, since several arms may answer each."""
@@ -74,7 +74,7 @@ _ABOUT_ANSWERS = (
 
 
 @dataclass(frozen=True)
-class Rehearing:
+class Rejudging:
     source: Judgeable
     protocol: Protocol
 
@@ -89,10 +89,10 @@ class Rehearing:
         raise InputError("no answer is in the protocol's categories", remedy="Choose another --protocol.")
 
     @property
-    def tasks(self) -> list[Task]:
+    def tasks(self) -> list[JudgeInput]:
         return [task for row in self.rows if (task := self.source.task(row))]
 
-    def record(self, rulings: Rulings) -> Rejudged:
+    def record(self, rulings: Verdicts) -> Rejudged:
         before, grader = self.source.result, self.protocol.grading.method
         rows = [self._regraded(row, rulings) for row in self.rows]
         identity = {
@@ -121,7 +121,7 @@ class Rehearing:
             ),
         )
 
-    def _regraded(self, row: Row, rulings: Rulings) -> Row:
+    def _regraded(self, row: Row, rulings: Verdicts) -> Row:
         """No stored verdict survives, even on a row that cannot be judged again."""
         task = self.source.task(row)
         judged = rulings.on(task) if task else None
@@ -136,7 +136,7 @@ class Rehearing:
         }
         return row.model_copy(update=changes)
 
-    def _against_stored(self, rulings: Rulings) -> Iterator[tuple[str, list[Tally]]]:
+    def _against_stored(self, rulings: Verdicts) -> Iterator[tuple[str, list[Tally]]]:
         for arm, rows in group(self.rows, lambda row: row.arm).items():
             if cases := tally(
                 (self.source.cluster(row), stored, rulings.verdict(task))

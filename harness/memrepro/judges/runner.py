@@ -29,7 +29,7 @@ from memrepro.scoring.tracing import PASS_MARK
 
 
 @dataclass(frozen=True)
-class Task:
+class JudgeInput:
     """One answer to be judged."""
 
     arm: str
@@ -51,7 +51,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Rulings:
+class Verdicts:
     """What the ledger holds of one judge."""
 
     judge: ModelSpec
@@ -60,23 +60,23 @@ class Rulings:
     method: str = "label"
     notes: Sequence[Note] = ()
 
-    def key(self, task: Task) -> str:
+    def key(self, task: JudgeInput) -> str:
         return task.key if self.method == "label" else task.whole_key
 
-    def on(self, task: Task) -> Judged:
+    def on(self, task: JudgeInput) -> Judged:
         return self.entries.get(self.key(task)) or Judged(attempt="", reply=None, verdict=None)
 
-    def verdict(self, task: Task) -> Verdict | None:
+    def verdict(self, task: JudgeInput) -> Verdict | None:
         """A graded score accepts the answer from one half up."""
         score = self.on(task).score
         return None if score is None else "CORRECT" if score >= PASS_MARK else "WRONG"
 
-    def waiting(self, tasks: Sequence[Task]) -> list[Task]:
+    def waiting(self, tasks: Sequence[JudgeInput]) -> list[JudgeInput]:
         return list({self.key(task): task for task in tasks if self.on(task).score is None}.values())
 
 
 @dataclass(frozen=True)
-class Panel:
+class JudgeSet:
     profile: str
     judges: list[Endpoint]
     protocol: Protocol
@@ -84,13 +84,13 @@ class Panel:
     concurrency: int
     caps: Caps
 
-    def rulings(self) -> list[Rulings]:
+    def rulings(self) -> list[Verdicts]:
         if not is_run(self.folder):
-            return [Rulings(judge.spec, {}, Usage(), self.protocol.grading.method) for judge in self.judges]
+            return [Verdicts(judge.spec, {}, Usage(), self.protocol.grading.method) for judge in self.judges]
         with open_side_ledger(self.folder) as ledger:
             return [self._rulings(ledger, judge) for judge in self.judges]
 
-    async def sit(self, tasks: Sequence[Task], progress: Progress) -> RunStopped | None:
+    async def sit(self, tasks: Sequence[JudgeInput], progress: Progress) -> RunStopped | None:
         """Judge what has no verdict yet. Return the first reason for which a gateway stopped."""
         prompts, reasons = resolve_prompts(self.protocol), []
         with open_side_ledger(self.folder, write=True) as ledger:
@@ -106,7 +106,12 @@ class Panel:
         return next(filter(None, reasons), None)
 
     async def _hear(
-        self, tasks: Sequence[Task], judge: Judge, endpoint: Endpoint, ledger: Ledger, progress: Progress
+        self,
+        tasks: Sequence[JudgeInput],
+        judge: Judge,
+        endpoint: Endpoint,
+        ledger: Ledger,
+        progress: Progress,
     ) -> None:
         name, settings_hash = judge_name(endpoint.spec), self._hash(endpoint)
         rulings = self._rulings(ledger, endpoint)
@@ -129,14 +134,14 @@ class Panel:
 
         await together(work() for _ in range(min(self.concurrency, len(waiting))))
 
-    def _rulings(self, ledger: Ledger, judge: Endpoint) -> Rulings:
+    def _rulings(self, ledger: Ledger, judge: Endpoint) -> Verdicts:
         usage = total_usage(call.usage for call in self._calls(ledger, [judge]))
         notes = [
             *notes_on_all(self._calls(ledger, [judge])),
             *passed_caps(self._calls(ledger, self.judges), self.caps.max_usd, self.caps.tokens),
         ]
         verdicts = ledger.latest(Judged, self._hash(judge))
-        return Rulings(judge.spec, verdicts, usage, self.protocol.grading.method, notes)
+        return Verdicts(judge.spec, verdicts, usage, self.protocol.grading.method, notes)
 
     def _calls(self, ledger: Ledger, judges: Sequence[Endpoint]) -> Iterator[Call]:
         hashes = [self._hash(judge) for judge in judges]
@@ -148,7 +153,7 @@ class Panel:
         return digest(judge_identity(judge, self.protocol))
 
 
-def make_panel(request: Request, names: Sequence[str], folder: Path) -> Panel:
+def make_panel(request: Request, names: Sequence[str], folder: Path) -> JudgeSet:
     """With no `names`, the judge is the one that a run with these settings would have."""
     settings = request.settings
     named = [_endpoint(request, name) for name in names] or [_endpoint(request, settings.judge_model)]
@@ -156,7 +161,7 @@ def make_panel(request: Request, names: Sequence[str], folder: Path) -> Panel:
     caps = Caps(max_usd=settings.max_usd, tokens=settings.token_budget)
     for judge in judges:
         caps.check({"judge": judge})
-    return Panel(
+    return JudgeSet(
         profile=Path(settings.profile or "custom").stem,
         judges=judges,
         protocol=_judging_protocol(request),

@@ -19,7 +19,7 @@ from memrepro.plan.pins import pin_names
 from memrepro.runtime.images import Build
 from memrepro.scoring.graders import grader_module
 from memrepro.scoring.judge import judging_parts
-from memrepro.systems.catalog import adapter_modules, is_reader, needs_of
+from memrepro.systems.catalog import adapter_modules, is_reader, requirements_of
 
 # These name the work, choose which of it is done, or say how to pay and wait for it. They change no result.
 ARM_EXEMPT = {"description"}
@@ -74,7 +74,7 @@ class Identity:
         return (self.job.shard.plan if self.job.shard else self.job.plan).questions
 
     def _ingest(self) -> dict[str, Any]:
-        plan, arm, needs = self.job.plan, self._arm, needs_of(self._arm)
+        plan, arm, needs = self.job.plan, self._arm, requirements_of(self._arm)
         return {
             "arm": arm.model_dump(exclude=ARM_EXEMPT | READING),
             "data": plan.dataset.model_dump(include={"benchmark", "sha256", "options"}),
@@ -98,7 +98,7 @@ class Identity:
             "prompts": protocol.prompts.model_dump(exclude=JUDGE_PROMPTS | unused | {"ingest"}),
             "reading": protocol.reading.model_dump(exclude={"strip"}),
             "questions": self._questions if arm.keep_questions else None,  # each can see those before it
-            "models": [self._model("answer"), *map(self._model, needs_of(arm).answer_roles)],
+            "models": [self._model("answer"), *map(self._model, requirements_of(arm).answer_roles)],
             "code": self._code["answer"],
         }
 

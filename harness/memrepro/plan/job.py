@@ -27,7 +27,7 @@ from memrepro.plan.settings import HANG_SECONDS, Request, Settings
 from memrepro.run.result import is_run, last_start
 from memrepro.runtime import process
 from memrepro.runtime.service import Service
-from memrepro.systems.catalog import agent_kind, check_arm, check_connection, memory_names, needs_of
+from memrepro.systems.catalog import check_arm, check_connection, find_agent, memory_names, requirements_of
 
 Announce = Callable[[str], None]
 
@@ -37,7 +37,7 @@ def arms_of(settings: Settings, *, trial: bool = False) -> dict[str, ArmSpec]:
     arms = {name: arm for name, arm in settings.arms.items() if name in wanted}
     for name in (name for name in wanted if name not in arms):
         # Any memory can join any experiment that has readers, under its own name.
-        memories = memory_names() if settings.track in agent_kind("reader").tracks else []
+        memories = memory_names() if settings.track in find_agent("reader").tracks else []
         if name not in memories:
             raise unknown_name("arm", name, {*settings.arms, *memories})
         arms[name] = ArmSpec(agent="reader", memory=name)
@@ -55,7 +55,7 @@ def runnable_arms(settings: Settings, announce: Announce, *, trial: bool) -> dic
     """A trial leaves out an arm whose plugin was not supplied. Any other run stops for it."""
     arms = arms_of(settings, trial=trial)
     for name, arm in list(arms.items()) if trial and not settings.arm else ():
-        lacking = [plugin for plugin in needs_of(arm).plugins if plugin.name not in settings.plugins]
+        lacking = [plugin for plugin in requirements_of(arm).plugins if plugin.name not in settings.plugins]
         if lacking and len(arms) > 1:
             announce(f"{name} is left out, as it needs a plugin. {how_to_supply(lacking[0])}")
             del arms[name]
@@ -130,17 +130,17 @@ class Job:
     @property
     def billed(self) -> bool:
         """Whether a hosted memory will charge for it, which no cap covers."""
-        return any(needs_of(arm).billed for arm in self.plan.arms.values())
+        return any(requirements_of(arm).billed for arm in self.plan.arms.values())
 
     @property
     def has_callers(self) -> bool:
         """Whether anything but the harness calls the gateway."""
-        return any(needs.services or needs.package for needs in map(needs_of, self.plan.arms.values()))
+        return any(needs.services or needs.package for needs in map(requirements_of, self.plan.arms.values()))
 
     def services(self, arm: ArmSpec | None = None) -> list[Service]:
         """Those of one arm, or of all."""
         arms = [arm] if arm else self.plan.arms.values()
-        names = dict.fromkeys(name for each in arms for name in needs_of(each).services)
+        names = dict.fromkeys(name for each in arms for name in requirements_of(each).services)
         return [Service.load(name, self.plan.pins[name].version) for name in names]
 
 
@@ -246,7 +246,11 @@ def _models(arms: Mapping[str, ArmSpec], profile: Profile, protocol: Protocol) -
     used = {
         *["answer"] * protocol.answered,
         *["judge"] * (protocol.answered and protocol.judged),
-        *(role for arm in arms.values() for role in (*needs_of(arm).roles, *needs_of(arm).answer_roles)),
+        *(
+            role
+            for arm in arms.values()
+            for role in (*requirements_of(arm).roles, *requirements_of(arm).answer_roles)
+        ),
     }
     return {role: endpoint.spec for role, endpoint in profile.endpoints.items() if role in used}
 

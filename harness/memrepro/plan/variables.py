@@ -162,17 +162,17 @@ def _is_another_arm(name: str, own: Iterable[str]) -> bool:
 
 
 def _connection_paths() -> Iterator[Keys]:
-    from memrepro.systems.mcp_client import Server
+    from memrepro.systems.mcp_client import McpServer
     from memrepro.systems.remote import Connection
 
-    yield from (*_paths(Connection), *_paths(Server))
+    yield from (*_paths(Connection), *_paths(McpServer))
 
 
 def _option_paths(arm: ArmSpec) -> Iterator[Keys]:
-    from memrepro.systems.catalog import agent_kind, memory_kind
+    from memrepro.systems.catalog import find_agent, find_memory
 
-    agent = agent_kind(arm.agent)
-    options = memory_kind(arm.memory).options if agent.memories is None else agent.options
+    agent = find_agent(arm.agent)
+    options = find_memory(arm.memory).options if agent.memories is None else agent.options
     yield from (*_paths(options), *_leaves(arm.options))
     if options.model_config.get("extra") == "allow":
         yield [ANY]

@@ -70,7 +70,7 @@ def task_prompt(task: str, kind: str) -> str:
     return f"{task}.{kind}"
 
 
-def pose(item: Item, protocol: Protocol, prompts: Templates) -> Question:
+def render_question(item: Item, protocol: Protocol, prompts: Templates) -> Question:
     """A system learns a question's category only where the protocol asks that category differently."""
     question = item.question
     task = question.details.get("task", item.gold.category)
@@ -90,7 +90,7 @@ def pose(item: Item, protocol: Protocol, prompts: Templates) -> Question:
 
 
 def answer_in(reply: str, question: Question, protocol: Protocol) -> str:
-    """What a reader's reply gives as its answer to a question that `pose` worded."""
+    """What a reader's reply gives as its answer to a question that `render_question` worded."""
     for pattern in protocol.reading.strip:
         reply = re.sub(pattern, lambda match: "".join(match.groups("")), reply, flags=re.DOTALL)
     return chosen(reply.strip(), question)

@@ -4,7 +4,7 @@ import json
 from itertools import takewhile
 
 from memrepro.report.blocks import Block, Bullets, Table, Text
-from memrepro.results.claims import Assessment, Check, Verdict
+from memrepro.results.claims import Assessment, ClaimCheck, Verdict
 from memrepro.results.compare import Comparison, Difference, Pair
 from memrepro.scoring import wording
 from memrepro.scoring.intervals import MIN_CASES
@@ -124,7 +124,7 @@ def _caveats(assessment: Assessment) -> list[Block]:
     return [Bullets(title, lines) for title, lines in lists.items() if lines]
 
 
-def _row(check: Check) -> list[str]:
+def _row(check: ClaimCheck) -> list[str]:
     figure = wording.points if check.is_gap else wording.percent
     span = wording.signed_span if check.is_gap else wording.span
     measured = wording.ABSENT

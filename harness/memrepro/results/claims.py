@@ -169,7 +169,7 @@ BEST_FIRST: tuple[Verdict, ...] = ("reproduced", "consistent", "not-comparable",
 
 
 @dataclass(frozen=True)
-class Check:
+class ClaimCheck:
     """A published score against one arm, or a published gap against two."""
 
     label: str
@@ -190,7 +190,7 @@ class Check:
 @dataclass(frozen=True)
 class Assessment:
     claim: Claim
-    checks: list[Check]
+    checks: list[ClaimCheck]
 
     @property
     def verdict(self) -> Verdict:
@@ -228,7 +228,7 @@ def assess(result: Result) -> list[Assessment]:
     ]
 
 
-def _checks(plan: Plan, claim: Claim) -> Iterator[Check]:
+def _checks(plan: Plan, claim: Claim) -> Iterator[ClaimCheck]:
     singles = [
         _at_best(
             claim, score.label, score.metric, score.percent / 100, {arm: deviations(plan, claim, score, arm)}
@@ -247,15 +247,15 @@ def _checks(plan: Plan, claim: Claim) -> Iterator[Check]:
 
 def _at_best(
     claim: Claim, label: str, metric: str, published: float, arms: Mapping[str, Iterable[Deviation]]
-) -> Check:
+) -> ClaimCheck:
     found = tuple(deviation for listed in arms.values() for deviation in listed)
     verdict: Verdict = "consistent" if found or claim.unknowns else "reproduced"
     if any(deviation.blocks for deviation in found):
         verdict = "not-comparable"
-    return Check(label, metric, published, tuple(arms), found, verdict)
+    return ClaimCheck(label, metric, published, tuple(arms), found, verdict)
 
 
-def _measure(check: Check, result: Result) -> Check:
+def _measure(check: ClaimCheck, result: Result) -> ClaimCheck:
     invalid = [arm.name for arm in result.arms if arm.invalid_cases and arm.name in check.arms]
     if invalid:
         return _blocked(check, f"{invalid[0]} is invalid")
@@ -278,5 +278,5 @@ def _values(result: Result, arm: str, metric: str) -> Values:
     return by_question((row for row in result.rows if row.arm == arm), metric)
 
 
-def _blocked(check: Check, reason: str) -> Check:
+def _blocked(check: ClaimCheck, reason: str) -> ClaimCheck:
     return replace(check, verdict="not-comparable", deviations=(*check.deviations, Deviation(reason, True)))

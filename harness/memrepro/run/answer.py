@@ -13,17 +13,17 @@ from memrepro.core.dataset import Hit, Item, Question
 from memrepro.core.errors import ModelError, ServiceError, UnfinishedReply
 from memrepro.core.results import Failure
 from memrepro.gateway.request import Trace, require_finished_turn
-from memrepro.protocols.templates import pose
+from memrepro.protocols.templates import render_question
 from memrepro.run.backlog import Asked
-from memrepro.run.context import Bench, Instance, together
+from memrepro.run.context import Instance, RunContext, together
 from memrepro.run.entries import Answered, Ingested, Probe
 from memrepro.run.ledger import new_attempt
 from memrepro.run.probing import check_probes
-from memrepro.run.stores import Store
+from memrepro.run.stores import CaseGroup
 from memrepro.scoring.recall import Haystack
 from memrepro.scoring.replies import looks_like_error
 from memrepro.systems.adapter import Answer
-from memrepro.systems.catalog import is_reader, needs_of
+from memrepro.systems.catalog import is_reader, requirements_of
 from memrepro.systems.memories.oracle import RevealedQuestion
 
 FAILURES_IN_A_ROW = 8  # then the case's other questions are left for a rerun
@@ -44,14 +44,14 @@ class _Copy:
     last_ranking: Sequence[Hit] | None = None
 
 
-class Interview:
+class AnswerStage:
     def __init__(
-        self, bench: Bench, arm: str, store: Store, ingested: Ingested | None, on_answer: OnAnswer
+        self, bench: RunContext, arm: str, store: CaseGroup, ingested: Ingested | None, on_answer: OnAnswer
     ) -> None:
         self._bench, self._arm, self._store, self._on_answer = bench, arm, store, on_answer
         self._spec, self._hash = bench.job.plan.arms[arm], bench.hashes[arm].answer
         self._snapshot = bench.snapshot(ingested.attempt) if ingested else None
-        self._probes = ingested.probes if ingested and needs_of(self._spec).canary else []
+        self._probes = ingested.probes if ingested and requirements_of(self._spec).canary else []
         self._characters = sum(len(turn.text) for history in store.contents() for turn in history.turns)
         self._waiting: deque[Asked] = deque()
         self._copies: list[_Copy] = []
@@ -73,7 +73,7 @@ class Interview:
                     self._bench.ledger.add(withdrawn, self._hash, question)
 
     async def _ask_all(self) -> None:
-        needs = needs_of(self._spec)
+        needs = requirements_of(self._spec)
         if needs.services or needs.serial:  # a service keeps a question until it is erased
             await self._on_copies()
             return
@@ -190,7 +190,7 @@ class Interview:
         return untouched
 
     def _question(self, case: str, item: Item) -> Question:
-        asked = pose(item, self._bench.job.plan.protocol, self._bench.prompts)
+        asked = render_question(item, self._bench.job.plan.protocol, self._bench.prompts)
         if self._spec.memory != "oracle":
             return asked
         evidence = tuple(self._store.turn_id(case, turn) for turn in item.gold.evidence)

@@ -45,7 +45,7 @@ def _steps(job: Job, arm: str, cases: Sequence[Case]) -> Iterator[tuple[Stage, i
         yield "judge", questions
 
 
-class Backlog:
+class PendingWork:
     """As the ledger stood when the run began."""
 
     def __init__(self, job: Job, hashes: Mapping[str, Hashes], ledger: Ledger) -> None:

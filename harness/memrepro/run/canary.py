@@ -10,11 +10,11 @@ from memrepro.core.calls import Origin
 from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import ServiceError
 from memrepro.plan.job import Job
-from memrepro.run.context import Bench, Instance, delete_namespace
+from memrepro.run.context import Instance, RunContext, delete_namespace
 from memrepro.run.entries import CANARY, CanaryPassed
 from memrepro.run.ingest import filled
 from memrepro.run.ledger import new_attempt
-from memrepro.systems.catalog import needs_of
+from memrepro.systems.catalog import requirements_of
 
 WHEN = datetime(2023, 3, 4, 10)
 BOAT, PARROT = "Quillfeather", "Marzipandora"
@@ -29,15 +29,15 @@ OTHER_STORES_QUESTION = "What did Ines name her grey parrot?"
 
 def needs_canary(job: Job, name: str) -> bool:
     arm = job.plan.arms[name]
-    return job.checked and arm.memory not in ("none", "oracle") and needs_of(arm).canary
+    return job.checked and arm.memory not in ("none", "oracle") and requirements_of(arm).canary
 
 
-async def check_canary(bench: Bench, arm: str) -> None:
+async def check_canary(bench: RunContext, arm: str) -> None:
     settings_hash = bench.hashes[arm].answer
     if bench.ledger.latest(CanaryPassed, settings_hash):
         return
     origin = Origin(arm=arm, case=CANARY, stage="canary", attempt=new_attempt(settings_hash))
-    unconfined = needs_of(bench.job.plan.arms[arm]).unconfined
+    unconfined = requirements_of(bench.job.plan.arms[arm]).unconfined
     async with AsyncExitStack() as exits:
         snapshot = await exits.enter_async_context(_store(bench, origin, "sailing boat", BOAT))
         if unconfined:
@@ -61,7 +61,7 @@ async def check_canary(bench: Bench, arm: str) -> None:
 
 
 @asynccontextmanager
-async def _store(bench: Bench, origin: Origin, thing: str, name: str) -> AsyncIterator[Path]:
+async def _store(bench: RunContext, origin: Origin, thing: str, name: str) -> AsyncIterator[Path]:
     """The snapshot of a throwaway memory that holds one fact."""
     noun = thing.split()[-1]
     turns = (

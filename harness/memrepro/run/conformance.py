@@ -15,13 +15,13 @@ from memrepro.core.calls import Origin, Role
 from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import ModelError, ServiceError
 from memrepro.core.record import Record
-from memrepro.run.context import Bench, Instance
+from memrepro.run.context import Instance, RunContext
 from memrepro.run.ledger import new_attempt
 from memrepro.runtime.commands import CommandError
 from memrepro.scoring.recall import Haystack
 from memrepro.systems.adapter import Agent, Contents
 from memrepro.systems.agents.reader import Reader
-from memrepro.systems.catalog import memory_kind, needs_of
+from memrepro.systems.catalog import find_memory, requirements_of
 
 NAMES = (
     "store-and-recall",
@@ -38,7 +38,7 @@ TODAY = datetime(2023, 6, 1)
 FAILURE_SECONDS = 900  # some systems retry a bad reply for minutes
 
 
-class Check(Record):
+class ConformanceCheck(Record):
     name: str
     result: Literal["pass", "fail", "unsupported"]
     detail: str = ""
@@ -82,7 +82,7 @@ ASIDE = Fact("tandem bicycle", "Zephyrine", 2021)  # said only in a question
 
 
 @dataclass(frozen=True)
-class Subject:
+class SystemUnderTest:
     """One running instance of the system."""
 
     instance: Instance
@@ -109,14 +109,14 @@ def _holds(text: Haystack, word: str) -> bool:
 
 
 class Suite:
-    def __init__(self, bench: Bench, arm: str, on_check: Callable[[Check], None]) -> None:
+    def __init__(self, bench: RunContext, arm: str, on_check: Callable[[ConformanceCheck], None]) -> None:
         self._bench, self._arm, self._on_check = bench, arm, on_check
         self._spec = bench.job.plan.arms[arm]
-        self._needs = needs_of(self._spec)
+        self._needs = requirements_of(self._spec)
         self._snapshot = bench.snapshot("check")
-        self._checks: dict[str, Check] = {}
+        self._checks: dict[str, ConformanceCheck] = {}
 
-    async def run(self) -> list[Check]:
+    async def run(self) -> list[ConformanceCheck]:
         await self._try(
             self._first_life, "store-and-recall", "session-dates", "top-k", "isolation", "forgetting"
         )
@@ -148,8 +148,8 @@ class Suite:
                 "forgetting", forgot, "the forgotten fact still reached the model, or another was lost"
             )
 
-    async def _top_k(self, subject: Subject) -> None:
-        if not (isinstance(subject.agent, Reader) and memory_kind(self._spec.memory).ranks):
+    async def _top_k(self, subject: SystemUnderTest) -> None:
+        if not (isinstance(subject.agent, Reader) and find_memory(self._spec.memory).ranks):
             self._note("top-k", "unsupported", "it decides for itself how much to read")
             return
         question = Question("What did Ines buy and name?", TODAY)
@@ -196,11 +196,13 @@ class Suite:
         self._judge("failed-extraction", harmless, "the extraction model's nonsense lost a fact, unreported")
 
     @asynccontextmanager
-    async def _started(self, snapshot: Path | None = None, role: Role = "answer") -> AsyncIterator[Subject]:
+    async def _started(
+        self, snapshot: Path | None = None, role: Role = "answer"
+    ) -> AsyncIterator[SystemUnderTest]:
         attempt = new_attempt(self._bench.hashes[self._arm].answer)
         origin = Origin(arm=self._arm, case="check", stage="canary", attempt=attempt)
         async with self._bench.started(origin, role, snapshot) as instance:
-            yield Subject(instance, origin)
+            yield SystemUnderTest(instance, origin)
 
     def _saved(self) -> Path:
         if not self._snapshot.exists():
@@ -220,5 +222,5 @@ class Suite:
         self._note(name, "pass" if passed else "fail", "" if passed else otherwise)
 
     def _note(self, name: str, result: Literal["pass", "fail", "unsupported"], detail: str) -> None:
-        self._checks[name] = Check(name=name, result=result, detail=detail)
+        self._checks[name] = ConformanceCheck(name=name, result=result, detail=detail)
         self._on_check(self._checks[name])

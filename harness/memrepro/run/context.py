@@ -26,8 +26,8 @@ from memrepro.run.ledger import Ledger
 from memrepro.run.snapshots import snapshot_in
 from memrepro.runtime.stack import Runtime, Stack
 from memrepro.scoring.recall import Haystack
-from memrepro.systems.adapter import Agent, Setting
-from memrepro.systems.catalog import agent_kind, memory_kind, needs_of
+from memrepro.systems.adapter import Agent, SystemContext
+from memrepro.systems.catalog import find_agent, find_memory, requirements_of
 from memrepro.systems.remote import FILE_NAME, read_namespace
 
 Value = TypeVar("Value")
@@ -45,7 +45,7 @@ class Progress(Protocol):
 
 
 @dataclass(frozen=True)
-class Bench:
+class RunContext:
     job: Job
     start: str  # its id
     hashes: dict[str, Hashes]
@@ -75,7 +75,7 @@ class Bench:
     ) -> AsyncIterator[Agent]:
         job, plan = self.job, self.job.plan
         arm, models = plan.arms[name], dict(plan.models)
-        needs = needs_of(arm)
+        needs = requirements_of(arm)
         if needs.services and "embed" in needs.roles and models["embed"].dimensions is None:
             [probe] = await channel.embed(["How wide is an embedding?"])
             models["embed"] = models["embed"].model_copy(update={"dimensions": len(probe)})
@@ -86,7 +86,7 @@ class Bench:
             )
             return self._services[channel]
 
-        setting = Setting(
+        setting = SystemContext(
             arm=arm,
             protocol=plan.protocol,
             prompts=self.prompts,
@@ -100,7 +100,7 @@ class Bench:
             plugins={plugin.name: job.plugins[plugin.name].resolve() for plugin in needs.plugins},
             connection=job.connections.get(name, {}),
         )
-        async with agent_kind(arm.agent).start(setting) as agent:
+        async with find_agent(arm.agent).start(setting) as agent:
             yield agent
 
     @asynccontextmanager
@@ -141,7 +141,7 @@ class Bench:
 class Instance:
     """One running copy of an arm."""
 
-    bench: Bench
+    bench: RunContext
     agent: Agent
     channel: Channel
 
@@ -210,6 +210,6 @@ async def delete_namespaces(run: Path) -> list[str]:
 async def delete_namespace(snapshot: Path) -> None:
     """Of one snapshot, if its store is elsewhere."""
     if (snapshot / FILE_NAME).exists():
-        discard = memory_kind(read_namespace(snapshot).memory).discard
+        discard = find_memory(read_namespace(snapshot).memory).discard
         assert discard
         await discard(snapshot)

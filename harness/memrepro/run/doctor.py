@@ -18,20 +18,20 @@ from memrepro.plan.settings import Request
 from memrepro.runtime.commands import CommandError, run
 from memrepro.runtime.docker import docker_problem
 from memrepro.runtime.installer import PYTHON
-from memrepro.systems.catalog import needs_of
+from memrepro.systems.catalog import requirements_of
 
 DISK_BYTES = 4_000_000_000
 State = Literal["ok", "note", "missing"]
 
 
 @dataclass(frozen=True)
-class Check:
+class Diagnosis:
     subject: str
     state: State
     detail: str
 
 
-async def examine(request: Request) -> list[Check]:
+async def examine(request: Request) -> list[Diagnosis]:
     checks = []
     for subject, look in {
         "models": _models,
@@ -44,9 +44,9 @@ async def examine(request: Request) -> list[Check]:
         "memory": _memory,
     }.items():
         try:
-            checks.append(Check(subject, *await look(request)))
+            checks.append(Diagnosis(subject, *await look(request)))
         except MemreproError as error:
-            checks.append(Check(subject, "missing", f"{error.cause}. {error.remedy}"))
+            checks.append(Diagnosis(subject, "missing", f"{error.cause}. {error.remedy}"))
     return checks
 
 
@@ -60,7 +60,7 @@ async def _models(request: Request) -> tuple[State, str]:
 async def _systems(request: Request) -> tuple[State, str]:
     arms = arms_of(request.settings)
     lacking = []
-    for plugin in dict.fromkeys(plugin for arm in arms.values() for plugin in needs_of(arm).plugins):
+    for plugin in dict.fromkeys(plugin for arm in arms.values() for plugin in requirements_of(arm).plugins):
         try:
             plugin_pin(plugin, request.settings.plugins)
         except MemreproError as error:

@@ -71,7 +71,7 @@ class Ingested(Entry):
     probes: list[Probe] = optional([])
 
 
-class Offered(Entry):
+class CachedSnapshot(Entry):
     """An ingest that any arm with the same `memory` hash may take."""
 
     kind = "offered"

@@ -15,7 +15,7 @@ from memrepro.plan.job import Job, make_job
 from memrepro.plan.protocol import load_protocol, resolve_prompts
 from memrepro.plan.settings import Request
 from memrepro.scoring.judge import judge_fields, judge_messages
-from memrepro.systems.catalog import needs_of
+from memrepro.systems.catalog import requirements_of
 from memrepro.systems.transcript import turn_lines
 
 REHEARSED_QUESTIONS = 25
@@ -141,7 +141,7 @@ class Projector:
         seconds += fmean(row.seconds or 0 for row in rows) * self.questions
         if self.rehearsed and not self.target.plan.keyless:
             seconds += SECONDS_PER_CHAT_CALL * chat_calls
-        serial = needs_of(self.target.plan.arms[arm]).services
+        serial = requirements_of(self.target.plan.arms[arm]).services
         return seconds / (
             min(self.target.stacks, len(self.target.cases) * self.target.copies)
             if serial

@@ -9,12 +9,12 @@ from pathlib import Path
 from memrepro.core.calls import Origin
 from memrepro.core.dataset import History
 from memrepro.core.digests import folder_digest
-from memrepro.run.context import Bench, Instance
-from memrepro.run.entries import Ingested, Offered
+from memrepro.run.context import Instance, RunContext
+from memrepro.run.entries import CachedSnapshot, Ingested
 from memrepro.run.ledger import new_attempt
 from memrepro.run.probing import needs_probes, take_probes
 from memrepro.run.snapshots import Snapshots
-from memrepro.run.stores import Store
+from memrepro.run.stores import CaseGroup
 from memrepro.scoring.recall import Haystack
 from memrepro.systems.adapter import Contents
 
@@ -22,7 +22,7 @@ from memrepro.systems.adapter import Contents
 VERBATIM_SHARE = 0.5
 
 
-async def ingest(bench: Bench, arm: str, store: Store) -> Ingested:
+async def ingest(bench: RunContext, arm: str, store: CaseGroup) -> Ingested:
     hashes = bench.hashes[arm]
     if ingested := Snapshots(bench.job, bench.ledger).at_hand(arm, hashes, store.id):
         return ingested
@@ -48,14 +48,16 @@ async def ingest(bench: Bench, arm: str, store: Store) -> Ingested:
     )
     bench.ledger.add(ingested, hashes.ingest, store.id)
     bench.ledger.add(
-        Offered(ingested=ingested, calls=(before, bench.ledger.calls_so_far())), hashes.memory, store.id
+        CachedSnapshot(ingested=ingested, calls=(before, bench.ledger.calls_so_far())),
+        hashes.memory,
+        store.id,
     )
     return ingested
 
 
 @asynccontextmanager
 async def filled(
-    bench: Bench, origin: Origin, histories: Iterable[History], snapshot: Path
+    bench: RunContext, origin: Origin, histories: Iterable[History], snapshot: Path
 ) -> AsyncIterator[tuple[Instance, Contents]]:
     """A new memory that has settled. It is saved to `snapshot` when the context is left."""
     try:
@@ -70,7 +72,7 @@ async def filled(
         raise
 
 
-def _held_verbatim(contents: Contents, store: Store) -> list[str] | None:
+def _held_verbatim(contents: Contents, store: CaseGroup) -> list[str] | None:
     turns = [turn for history in store.contents() for turn in history.turns]
     if contents.turn_ids is not None:
         return [turn.id for turn in turns if turn.id in contents.turn_ids]

@@ -15,7 +15,7 @@ from memrepro.core.calls import Call
 from memrepro.core.errors import InputError
 from memrepro.core.outputs import LEDGER, LOCK
 from memrepro.core.record import Record
-from memrepro.run.entries import Contributor, Entry, Offered, Started
+from memrepro.run.entries import CachedSnapshot, Contributor, Entry, Started
 
 Kind = TypeVar("Kind", bound=Entry)
 Stored = TypeVar("Stored", bound=Record)
@@ -91,9 +91,9 @@ class Ledger:
         for kind, settings_hash, subject, body in other._database.execute(query, (Started.kind,)):
             if subject not in subjects and kind != Contributor.kind:
                 continue
-            if kind == Offered.kind:
-                offer = _parse(Offered, body)
-                body = Offered(
+            if kind == CachedSnapshot.kind:
+                offer = _parse(CachedSnapshot, body)
+                body = CachedSnapshot(
                     ingested=offer.ingested, calls=(offer.calls[0] + offset, offer.calls[1] + offset)
                 ).model_dump_json()
             run.execute(_ADD_ENTRY, (kind, refiled(settings_hash), subject, refiled(body)))

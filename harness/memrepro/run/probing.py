@@ -8,10 +8,10 @@ from memrepro.core.errors import ServiceError
 from memrepro.core.plan import ArmSpec
 from memrepro.run.context import Instance
 from memrepro.run.entries import Probe
-from memrepro.run.stores import Store
+from memrepro.run.stores import CaseGroup
 from memrepro.scoring.tracing import Vocabulary
 from memrepro.scoring.words import search_words
-from memrepro.systems.catalog import needs_of
+from memrepro.systems.catalog import requirements_of
 
 QUERY_CHARACTERS = 200
 FEWEST_WORDS = 3  # fewer could go missing by chance
@@ -21,11 +21,11 @@ KEPT_SHARE = 0.5  # not all: a hosted embedder's vectors vary a little
 
 def needs_probes(arm: ArmSpec) -> bool:
     """A baseline is its snapshot, which is checked by hash."""
-    needs = needs_of(arm)
+    needs = requirements_of(arm)
     return bool(needs.services or needs.unconfined)
 
 
-async def take_probes(instance: Instance, origin: Origin, store: Store) -> list[Probe]:
+async def take_probes(instance: Instance, origin: Origin, store: CaseGroup) -> list[Probe]:
     """Search for the first session, the middle one and the last."""
     if not (sessions := _kept_sessions(store)):
         return []
@@ -71,7 +71,7 @@ async def _search(instance: Instance, origin: Origin, probe: Probe) -> Sequence[
     ]
 
 
-def _kept_sessions(store: Store) -> list[Session]:
+def _kept_sessions(store: CaseGroup) -> list[Session]:
     sessions = [session for history in store.contents() for session in history.sessions]
     forgotten = {session.retracts for session in sessions}
     return [

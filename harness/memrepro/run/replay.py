@@ -14,7 +14,7 @@ from memrepro.gateway.profiles import Profile, replay_endpoints
 from memrepro.plan.job import Job, cores, default_stacks
 from memrepro.plan.pins import local_pins
 from memrepro.scoring.graders import with_grader_named
-from memrepro.systems.catalog import needs_of
+from memrepro.systems.catalog import requirements_of
 
 TAPED = ("answer", "verdict", "score")
 COMPUTED = ("f1", "scores", "evidence")  # version 1 computed some of them otherwise
@@ -23,7 +23,7 @@ COMPUTED = ("f1", "scores", "evidence")  # version 1 computed some of them other
 def replay_job(recorded: Provenance, data: Path | None, folder: Path, plugins: Mapping[str, Path]) -> Job:
     """The recorded plan, on whatever dataset and locks are here: a difference must show, not be refused."""
     plan = recorded.plan
-    if any(needs_of(arm).external for arm in plan.arms.values()):
+    if any(requirements_of(arm).external for arm in plan.arms.values()):
         cause = "an arm's memory runs elsewhere, so its work is on no tape"
         raise InputError(cause, remedy="`memrepro audit` still checks the export.")
     source = Source.of(plan.dataset.benchmark, plan.dataset.options)

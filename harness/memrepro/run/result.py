@@ -12,7 +12,7 @@ from memrepro.core.results import Result, Setup, Start
 from memrepro.run.entries import CANARY, Answered, CanaryPassed, Contributor, Ingested, Judged, Started
 from memrepro.run.ledger import Ledger, is_attempt_under, open_ledger
 from memrepro.run.rows import ArmRecord
-from memrepro.run.usage import Tally, passed_caps
+from memrepro.run.usage import UsageTotals, passed_caps
 from memrepro.run.version1 import ScoredAnswer
 
 WORST_FIRST = ("invalid", "incomplete", "complete")
@@ -34,7 +34,7 @@ def load_run(folder: Path, start: int | None = None) -> Result:
     with open_ledger(folder) as ledger:
         started = _chosen_start(ledger, folder, start)
         plan = started.provenance.plan
-        tally = Tally(call for call in ledger.calls() if _is_planned(call, started))
+        tally = UsageTotals(call for call in ledger.calls() if _is_planned(call, started))
         of_the_run = list(passed_caps(ledger.calls(), started.max_usd, started.token_budget))
         records = [ArmRecord(ledger, started, name) for name in plan.arms]
         arms = [record.arm(tally, of_the_run) for record in records]

@@ -11,7 +11,7 @@ from memrepro.gateway.request import WORDING
 from memrepro.run import version1
 from memrepro.run.entries import Answered, Ingested, Judged, Repaired, Scored, Started, Validity
 from memrepro.run.ledger import Ledger
-from memrepro.run.usage import CALL_WARNINGS, Tally
+from memrepro.run.usage import CALL_WARNINGS, UsageTotals
 from memrepro.scoring.wording import count
 
 WARNINGS = {
@@ -86,7 +86,7 @@ class ArmRecord:
         done = ("graded",) if judged else ("graded", "unjudged")
         return all(row.status in done or row.set_aside for row in self.rows)
 
-    def arm(self, tally: Tally, of_the_run: list[Note]) -> Arm:
+    def arm(self, tally: UsageTotals, of_the_run: list[Note]) -> Arm:
         of_calls = list(tally.notes(self._name))
         return Arm(
             name=self._name,

@@ -14,17 +14,17 @@ from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.tape import Tape
 from memrepro.plan.job import Job
 from memrepro.plan.protocol import resolve_prompts
-from memrepro.run.answer import Interview
-from memrepro.run.backlog import Asked, Backlog, announce, units
+from memrepro.run.answer import AnswerStage
+from memrepro.run.backlog import Asked, PendingWork, announce, units
 from memrepro.run.canary import check_canary, needs_canary
-from memrepro.run.context import Bench, Progress, metered_gateway, task_group, together
+from memrepro.run.context import Progress, RunContext, metered_gateway, task_group, together
 from memrepro.run.entries import Answered, Judged, Scored, Validity
 from memrepro.run.ingest import ingest
 from memrepro.run.judge import Judge
 from memrepro.run.ledger import Ledger, new_attempt, open_ledger
 from memrepro.run.score import Scorer
 from memrepro.run.starts import begin
-from memrepro.run.stores import Store
+from memrepro.run.stores import CaseGroup
 from memrepro.runtime import process
 from memrepro.runtime.commands import CommandError
 from memrepro.runtime.leases import clean
@@ -34,11 +34,11 @@ from memrepro.runtime.stack import Runtime
 class Pipeline:
     _verdicts: asyncio.TaskGroup
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: RunContext) -> None:
         self._bench = bench
         self._job = job = bench.job
         self._judge = Judge(bench.gateway, bench.prompts, job.plan.protocol)
-        self._backlog = Backlog(job, bench.hashes, bench.ledger)
+        self._backlog = PendingWork(job, bench.hashes, bench.ledger)
         self._sound = dict(bench.hashes)  # the arms whose canary has not failed
 
     async def run(self) -> None:
@@ -53,7 +53,7 @@ class Pipeline:
     def _score_stored_answers(self) -> None:
         bench = self._bench
         for arms, cases in units(self._job, bench.hashes):
-            store = Store(cases)
+            store = CaseGroup(cases)
             for arm in arms:
                 bench.progress.advance(arm, "answer", len(self._backlog.answered(arm, cases)))
                 if unscored := self._backlog.unscored(arm, cases):
@@ -92,11 +92,11 @@ class Pipeline:
 
     async def _store(self, arms: Sequence[str], cases: Sequence[Case]) -> None:
         async with self._bench.stacks:
-            store = Store(cases)
+            store = CaseGroup(cases)
             for arm in arms:
                 await self._guarded(self._ingest_and_answer(arm, store), arm, cases, store.id)
 
-    async def _ingest_and_answer(self, arm: str, store: Store) -> None:
+    async def _ingest_and_answer(self, arm: str, store: CaseGroup) -> None:
         waiting, ingested = self._backlog.unanswered(arm, store.cases), None
         if self._job.plan.arms[arm].memory != "none":
             ingested = await ingest(self._bench, arm, store) if waiting else None
@@ -114,7 +114,7 @@ class Pipeline:
             if self._job.judging:
                 self._verdicts.create_task(grade(asked, scored, slot.pop_all()))
 
-        await Interview(self._bench, arm, store, ingested, score).run(waiting)
+        await AnswerStage(self._bench, arm, store, ingested, score).run(waiting)
 
     async def _grade(self, arm: str, asked: Asked, scored: Scored) -> None:
         bench, (case, item), settings_hash = self._bench, asked, self._bench.hashes[arm].judge
@@ -165,14 +165,14 @@ async def execute(
 @asynccontextmanager
 async def open_bench(
     job: Job, runtime: Runtime, progress: Progress, tape: Tape | None = None
-) -> AsyncIterator[Bench]:
+) -> AsyncIterator[RunContext]:
     prompts = resolve_prompts(job.plan.protocol)
     with open_ledger(job.folder, write=True) as ledger:
         await clean(job.folder.resolve())
         source = tape or Budget(job.caps, job.endpoints, ledger.calls())
         async with open_gateway(job, runtime, ledger, source) as gateway:
             started = begin(job, ledger, runtime.name, runtime.images, runtime.docker_problem)
-            yield Bench(job, started.id, started.hashes, prompts, ledger, gateway, runtime, progress)
+            yield RunContext(job, started.id, started.hashes, prompts, ledger, gateway, runtime, progress)
 
 
 @asynccontextmanager

@@ -6,12 +6,12 @@ from statistics import fmean
 
 from memrepro.core.dataset import Hit
 from memrepro.core.results import EvidenceHits
-from memrepro.protocols.templates import answer_in, pose
+from memrepro.protocols.templates import answer_in, render_question
 from memrepro.run.backlog import Asked
-from memrepro.run.context import Bench
+from memrepro.run.context import RunContext
 from memrepro.run.entries import Answered, Ingested, Scored
 from memrepro.run.hits import elsewhere
-from memrepro.run.stores import Store
+from memrepro.run.stores import CaseGroup
 from memrepro.scoring.metrics import Metrics, Outcome
 from memrepro.scoring.tracing import Tracer, evidence_hits
 
@@ -19,7 +19,7 @@ from memrepro.scoring.tracing import Tracer, evidence_hits
 class Scorer:
     """Of one arm's answers on one store. It reads only their entries, so it can run at any later time."""
 
-    def __init__(self, bench: Bench, arm: str, store: Store) -> None:
+    def __init__(self, bench: RunContext, arm: str, store: CaseGroup) -> None:
         self._bench, self._store, self._hash = bench, store, bench.hashes[arm].score
         self._protocol = bench.job.plan.protocol
         self._metrics = Metrics(self._protocol.metrics, answered=self._protocol.answered)
@@ -34,7 +34,9 @@ class Scorer:
         given = None if answered.hits is None else self._store.records[case].shown(answered.hits)
         hits = None if given is None else tracer.vetted(given)
         if answer is not None and hits is not None:
-            answer = answer_in(answer, pose(item, self._protocol, self._bench.prompts), self._protocol)
+            answer = answer_in(
+                answer, render_question(item, self._protocol, self._bench.prompts), self._protocol
+            )
         history = self._store.histories[case]
         scores = self._metrics.measure(
             Outcome(item.question, item.gold, answer or "", hits, history, answered.ranked)

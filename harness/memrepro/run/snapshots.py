@@ -11,9 +11,9 @@ from memrepro.core.errors import InputError
 from memrepro.core.plan import Hashes
 from memrepro.core.results import Note
 from memrepro.plan.job import Job
-from memrepro.run.entries import Contributor, Ingested, Offered
+from memrepro.run.entries import CachedSnapshot, Contributor, Ingested
 from memrepro.run.ledger import Ledger, new_attempt, open_ledger
-from memrepro.systems.catalog import needs_of
+from memrepro.systems.catalog import requirements_of
 
 REUSED = Note(
     code="reused-snapshot",
@@ -36,7 +36,7 @@ class Snapshots:
             return own
         taken = self._take(self.ledger, self.job.folder, arm, hashes, case)
         # A namespace elsewhere belongs to one run, which may delete it.
-        for run in () if needs_of(self.job.plan.arms[arm]).external else self.job.lenders:
+        for run in () if requirements_of(self.job.plan.arms[arm]).external else self.job.lenders:
             if not taken:
                 with suppress(InputError), open_ledger(run) as lender:  # a damaged one only costs an ingest
                     taken = self._take(lender, run, arm, hashes, case)
@@ -45,7 +45,7 @@ class Snapshots:
         return taken
 
     def _take(self, lender: Ledger, run: Path, arm: str, hashes: Hashes, case: str) -> Ingested | None:
-        offer = lender.find(Offered, hashes.memory, case)
+        offer = lender.find(CachedSnapshot, hashes.memory, case)
         if offer is None or not _intact(lent := offer.ingested, run):
             return None
         if lender is not self.ledger and (contributor := lender.find(Contributor, "", lent.start)):

@@ -14,7 +14,7 @@ from memrepro.run.entries import Contributor, Started
 from memrepro.run.ledger import VERSION, Ledger, open_ledger
 from memrepro.run.result import is_run, last_start
 from memrepro.run.rows import ArmRecord
-from memrepro.systems.catalog import needs_of
+from memrepro.systems.catalog import requirements_of
 
 START_OVER = "add --fresh or another --out to start over, which deletes nothing."
 
@@ -25,7 +25,9 @@ def begin(
     started = _next_start(job, ledger, runtime)
     reason = f", since {docker_problem}" if docker_problem else ""
     message = f"Docker was not used{reason}. Its services ran as processes, so isolation was not enforced."
-    loose = [name for name, arm in job.plan.arms.items() if needs_of(arm).services and runtime != "docker"]
+    loose = [
+        name for name, arm in job.plan.arms.items() if requirements_of(arm).services and runtime != "docker"
+    ]
     provenance = started.provenance.model_copy(update={"images": dict(images)})
     notes = {name: [Note(code="not-isolated", message=message)] for name in loose}
     started = started.model_copy(update={"provenance": provenance, "notes": notes})
@@ -120,7 +122,7 @@ def _next_start(job: Job, ledger: Ledger, runtime: str) -> Started:
 def _salt_to_keep(job: Job, arm: str, ledger: Ledger, earlier: list[Started]) -> str | None:
     """None where the arm's earlier work must not be used."""
     before = next((each for each in earlier if arm in each.salts), None)
-    if not needs_of(job.plan.arms[arm]).external:
+    if not requirements_of(job.plan.arms[arm]).external:
         return before.salts[arm] if before else ""
     if before is None:
         return None

@@ -9,7 +9,7 @@ from memrepro.run.hits import HitRecords
 
 
 @dataclass(frozen=True)
-class Store:
+class CaseGroup:
     """It keeps its histories once they are read, so drop it when its cases are done."""
 
     cases: Sequence[Case]

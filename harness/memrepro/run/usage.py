@@ -23,7 +23,7 @@ VERDICT_WARNINGS = {"length-stop": "were cut at the output limit", "content-filt
 _ENDING = re.compile(r"(?:[-@]\d{4}-\d\d-\d\d|[-@]\d{3,8}|-latest|-gguf|:[\w-]+)*")
 
 
-class Tally:
+class UsageTotals:
     def __init__(self, calls: Iterable[Call]) -> None:
         self._usages: dict[str, dict[tuple[str, Stage, Role], list[Usage]]] = defaultdict(
             lambda: defaultdict(list)
@@ -79,7 +79,7 @@ class Tally:
 def notes_on_all(calls: Iterable[Call]) -> Iterator[Note]:
     """Whichever arm they were made for."""
     alike = (call.model_copy(update={"origin": call.origin.model_copy(update={"arm": ""})}) for call in calls)
-    return Tally(alike).notes("")
+    return UsageTotals(alike).notes("")
 
 
 def passed_caps(calls: Iterable[Call], max_usd: float | None, token_budget: int | None) -> Iterator[Note]:

@@ -24,7 +24,7 @@ Options = TypeVar("Options", bound=Record)
 
 
 @dataclass(frozen=True)
-class Plugin:
+class AgentPlugin:
     """A folder that no registry offers, so the user supplies it."""
 
     name: str
@@ -34,11 +34,11 @@ class Plugin:
 
 
 @dataclass(frozen=True)
-class Needs:
+class Requirements:
     services: Sequence[str] = ()  # folders of compose/, in start order
     roles: Sequence[Role] = ()  # the models that fill the memory
     answer_roles: Sequence[Role] = ()  # those used only while answering
-    plugins: Sequence[Plugin] = ()
+    plugins: Sequence[AgentPlugin] = ()
     canary: bool = True  # false where no question reaches the memory
     serial: bool = False  # it takes one question at a time, as any service does
     package: Pin | None = None  # the installed plugin that it is
@@ -52,7 +52,7 @@ class Needs:
 
 
 @dataclass(frozen=True)
-class Setting:
+class SystemContext:
     """There is no gold in it, and no provider's key."""
 
     arm: ArmSpec
@@ -120,9 +120,9 @@ class Memory(typing.Protocol):
 
 
 @dataclass(frozen=True)
-class MemoryKind:
-    start: Callable[[Setting], AbstractAsyncContextManager[Memory]]
-    needs: Needs
+class MemoryAdapter:
+    start: Callable[[SystemContext], AbstractAsyncContextManager[Memory]]
+    needs: Requirements
     options: type[Record] = NoOptions
     ranks: bool = True  # false for one that hands over all that it has, whatever the top-k
     preflight: Callable[[Mapping[str, Any]], object] | None = None  # raises if its connection is unusable
@@ -161,9 +161,9 @@ class Agent(typing.Protocol):
 
 
 @dataclass(frozen=True)
-class AgentKind:
-    start: Callable[[Setting], AbstractAsyncContextManager[Agent]]
-    needs: Callable[[ArmSpec], Needs]  # raises `InputError` for an arm that it cannot run
+class AgentAdapter:
+    start: Callable[[SystemContext], AbstractAsyncContextManager[Agent]]
+    needs: Callable[[ArmSpec], Requirements]  # raises `InputError` for an arm that it cannot run
     memories: Sequence[str] | None = None  # None for one that reads from any module of `memories`
     options: type[Record] = NoOptions  # the arm's; with `memories` None, they are the memory's instead
     tracks: Sequence[str] = ("agent", "spec")

@@ -9,7 +9,7 @@ from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.manifests import validate
 from memrepro.core.modules import module_names
 from memrepro.core.plan import ArmSpec
-from memrepro.systems.adapter import AgentKind, MemoryKind, Needs
+from memrepro.systems.adapter import AgentAdapter, MemoryAdapter, Requirements
 from memrepro.systems.plugins import installed, load_plugin
 
 
@@ -29,38 +29,38 @@ def adapter_modules(arm: ArmSpec) -> list[str]:
 
 
 def is_reader(arm: ArmSpec) -> bool:
-    return agent_kind(arm.agent).memories is None
+    return find_agent(arm.agent).memories is None
 
 
 @cache
-def agent_kind(name: str) -> AgentKind:
+def find_agent(name: str) -> AgentAdapter:
     if name not in names("agents"):
         raise unknown_name("agent", name, names("agents"))
-    kind: AgentKind = import_module(f"memrepro.systems.agents.{name.replace('-', '_')}").AGENT
+    kind: AgentAdapter = import_module(f"memrepro.systems.agents.{name.replace('-', '_')}").AGENT
     return kind
 
 
 @cache
-def memory_kind(name: str) -> MemoryKind:
+def find_memory(name: str) -> MemoryAdapter:
     if name not in names("memories"):
         if name in installed():
             return load_plugin(installed()[name])
         raise unknown_name("memory", name, memory_names())
-    kind: MemoryKind = import_module(f"memrepro.systems.memories.{name.replace('-', '_')}").MEMORY
+    kind: MemoryAdapter = import_module(f"memrepro.systems.memories.{name.replace('-', '_')}").MEMORY
     return kind
 
 
-def needs_of(arm: ArmSpec) -> Needs:
-    return agent_kind(arm.agent).needs(arm)
+def requirements_of(arm: ArmSpec) -> Requirements:
+    return find_agent(arm.agent).needs(arm)
 
 
 def check_connection(arm: ArmSpec, connection: Mapping[str, Any]) -> None:
-    if is_reader(arm) and (preflight := memory_kind(arm.memory).preflight):
+    if is_reader(arm) and (preflight := find_memory(arm.memory).preflight):
         preflight(connection)
 
 
 def check_arm(arm: ArmSpec, track: str) -> None:
-    agent = agent_kind(arm.agent)
+    agent = find_agent(arm.agent)
     if agent.memories is not None and arm.memory not in agent.memories:
         cause = f"the memory of {arm.agent} must be one of {', '.join(agent.memories)}"
         raise InputError(cause, remedy="Correct the arm.")
@@ -70,6 +70,6 @@ def check_arm(arm: ArmSpec, track: str) -> None:
     if agent.memories is None and (arm.keep_questions or arm.stock_tools):
         raise InputError(f"{arm.agent} keeps no question and has no tools", remedy="Correct the arm.")
     validate(
-        memory_kind(arm.memory).options if agent.memories is None else agent.options, arm.options, "options"
+        find_memory(arm.memory).options if agent.memories is None else agent.options, arm.options, "options"
     )
     agent.needs(arm)

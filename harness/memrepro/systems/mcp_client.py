@@ -16,7 +16,7 @@ CALL_SECONDS = 3600
 START_SECONDS = 300
 
 
-class Server(Record):
+class McpServer(Record):
     """A command that speaks MCP on its standard streams, or the address of one that speaks HTTP."""
 
     command: list[str] = []
@@ -57,7 +57,7 @@ def require_sdk() -> None:
 
 
 @asynccontextmanager
-async def connected(server: Server, folder: Path) -> AsyncIterator[Tools]:
+async def connected(server: McpServer, folder: Path) -> AsyncIterator[Tools]:
     """The SDK must be entered and left by one task, so a task of its own holds the connection."""
     ready: asyncio.Future[Tools] = asyncio.get_running_loop().create_future()
     leave = asyncio.Event()
@@ -79,7 +79,7 @@ async def connected(server: Server, folder: Path) -> AsyncIterator[Tools]:
 
 
 async def _hold(
-    server: Server, folder: Path, log: TextIO, ready: asyncio.Future[Tools], leave: asyncio.Event
+    server: McpServer, folder: Path, log: TextIO, ready: asyncio.Future[Tools], leave: asyncio.Event
 ) -> None:
     from mcp import Client, StdioServerParameters, stdio_client
 

@@ -18,22 +18,22 @@ COPY_SECONDS = 60
 FAILURE_IN_LOG = b"Failed to extract memories"  # all that tells 0.3.22's failure from an empty session
 
 
-class Identity(Record):
+class Account(Record):
     account: Name = "default"
     user: Name = "default"
     agent: Name = "hermes"
 
     @property
     def headers(self) -> dict[str, str]:
-        return {f"X-OpenViking-{part.title()}": getattr(self, part) for part in Identity.model_fields}
+        return {f"X-OpenViking-{part.title()}": getattr(self, part) for part in Account.model_fields}
 
 
-IDENTITY = Identity().headers
+IDENTITY = Account().headers
 
 
 class OpenViking:
-    def __init__(self, stack: Stack, identity: Identity | None = None) -> None:
-        who = identity or Identity()
+    def __init__(self, stack: Stack, identity: Account | None = None) -> None:
+        who = identity or Account()
         self.client = ServiceClient(stack, "openviking", who.headers)
         self.memories = f"viking://user/{who.user}/memories"
         self._stack = stack

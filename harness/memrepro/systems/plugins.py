@@ -20,7 +20,7 @@ from memrepro.core.errors import InputError, ServiceError
 from memrepro.core.plan import Pin
 from memrepro.core.record import Record
 from memrepro.core.results import Note
-from memrepro.systems.adapter import Contents, MemoryKind, Needs, Setting, Unsupported
+from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, SystemContext, Unsupported
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def installed() -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group=GROUP)}
 
 
-def load_plugin(point: EntryPoint) -> MemoryKind:
+def load_plugin(point: EntryPoint) -> MemoryAdapter:
     try:
         plugin = point.load()
         source = plugin_digest(point.module, point.dist)
@@ -76,7 +76,7 @@ def load_plugin(point: EntryPoint) -> MemoryKind:
         raise InputError(cause, place=point.value, remedy="See docs/add-a-system.md.")
 
     @asynccontextmanager
-    async def start(setting: Setting) -> AsyncIterator[Installed]:
+    async def start(setting: SystemContext) -> AsyncIterator[Installed]:
         token = setting.channel.token
         models = {
             role: Model(f"{setting.gateway}/{role}/v1", token, setting.models[role].model) for role in roles
@@ -91,7 +91,7 @@ def load_plugin(point: EntryPoint) -> MemoryKind:
                 memory.thread.shutdown(wait=False)
 
     pin = Pin(version=point.dist.version if point.dist else "unknown", lock_sha256=source)
-    return MemoryKind(start, Needs(roles=roles, package=pin, serial=True), AnyOptions)
+    return MemoryAdapter(start, Requirements(roles=roles, package=pin, serial=True), AnyOptions)
 
 
 class Installed:

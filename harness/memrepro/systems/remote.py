@@ -18,7 +18,7 @@ from memrepro.core.manifests import validate
 from memrepro.core.record import Record
 from memrepro.gateway.endpoint import plain_address
 from memrepro.gateway.faults import Redactor
-from memrepro.systems.adapter import Contents, MemoryKind, Needs, Setting, Unsupported
+from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, SystemContext, Unsupported
 from memrepro.systems.client import Client
 
 FILE_NAME = "namespace.json"
@@ -143,9 +143,9 @@ class Remote(ABC):
             raise await self.client.failure(f"sent a reply of an unknown shape ({error!r})") from None
 
     @classmethod
-    def kind(cls) -> MemoryKind:
-        needs = Needs(external=True, billed=cls.billed)
-        return MemoryKind(
+    def kind(cls) -> MemoryAdapter:
+        needs = Requirements(external=True, billed=cls.billed)
+        return MemoryAdapter(
             cls._start, needs, preflight=lambda given: cls._connection(given).key, discard=cls._discard
         )
 
@@ -155,7 +155,7 @@ class Remote(ABC):
 
     @classmethod
     @asynccontextmanager
-    async def _start(cls, setting: Setting) -> AsyncIterator["Remote"]:
+    async def _start(cls, setting: SystemContext) -> AsyncIterator["Remote"]:
         connection = cls._connection(setting.connection)
         fresh = Namespace(memory=cls.name, connection=connection, name=f"memrepro-{secrets.token_hex(8)}")
         known = read_namespace(setting.snapshot) if setting.snapshot else fresh

@@ -12,12 +12,12 @@ from memrepro.core.errors import ServiceError
 from memrepro.core.record import NoOptions, Record
 from memrepro.core.results import Note
 from memrepro.scoring.replies import after_thinking
-from memrepro.systems.adapter import Contents, MemoryKind, Needs, Setting
+from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, SystemContext
 from memrepro.systems.passages import Passage, Passages
 from memrepro.systems.rankers import Dense
 from memrepro.systems.transcript import session_header, turn_lines
 
-Writer = Callable[[Setting, Session], Awaitable[Sequence[Observation] | None]]
+Writer = Callable[[SystemContext, Session], Awaitable[Sequence[Observation] | None]]
 
 
 class Rewriting(Record):
@@ -25,7 +25,7 @@ class Rewriting(Record):
 
 
 class SessionNotes(Passages):
-    def __init__(self, setting: Setting, write: Writer) -> None:
+    def __init__(self, setting: SystemContext, write: Writer) -> None:
         super().__init__(setting.snapshot, Dense(setting.channel))
         self._setting, self._write = setting, write
         self._without_notes = 0
@@ -49,10 +49,10 @@ class SessionNotes(Passages):
         )
 
 
-def notes_memory(write: Writer, *, by_model: bool) -> MemoryKind:
-    return MemoryKind(
+def notes_memory(write: Writer, *, by_model: bool) -> MemoryAdapter:
+    return MemoryAdapter(
         lambda setting: nullcontext(SessionNotes(setting, write)),
-        Needs(roles=["extract", "embed"] if by_model else ["embed"]),
+        Requirements(roles=["extract", "embed"] if by_model else ["embed"]),
         Rewriting if by_model else NoOptions,
     )
 
@@ -62,7 +62,7 @@ def as_summary(session: Session, text: str) -> list[Observation]:
     return [Observation(text, (f"S{session.number}", *(turn.id for turn in session.turns)))]
 
 
-async def ask_about(setting: Setting, session: Session, instructions: str, wanted: str) -> str:
+async def ask_about(setting: SystemContext, session: Session, instructions: str, wanted: str) -> str:
     """Show the `extract` model one session, with its turns numbered from 1."""
     turns = (f"{n}. {line}" for n, turn in enumerate(session.turns, 1) for line in turn_lines(turn))
     lines = "\n".join([session_header(session), *turns])

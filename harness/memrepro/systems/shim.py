@@ -9,7 +9,7 @@ from memrepro.core.dataset import History, Question
 from memrepro.core.record import Record
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.adapter import Answer, Contents, Setting
+from memrepro.systems.adapter import Answer, Contents, SystemContext
 from memrepro.systems.client import ServiceClient
 from memrepro.systems.transcript import transcript
 
@@ -30,7 +30,7 @@ class ShimAgent:
     harmless_tools: Collection[str] = ()
     writing_tools: Collection[str] = ()
 
-    def __init__(self, setting: Setting, stack: Stack) -> None:
+    def __init__(self, setting: SystemContext, stack: Stack) -> None:
         self.client = ServiceClient(stack, stack.services[-1].name, {})
         self._setting = setting
         self._stack = stack

@@ -12,7 +12,7 @@ from memrepro.core.dataset import History, Hit, Question, Session, Turn
 from memrepro.core.errors import ServiceError
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.adapter import Contents, Memory, MemoryKind, Needs, Setting, Unsupported
+from memrepro.systems.adapter import Contents, Memory, MemoryAdapter, Requirements, SystemContext, Unsupported
 from memrepro.systems.client import ServiceClient
 from memrepro.systems.transcript import session_header, turn_lines
 
@@ -23,7 +23,7 @@ UNSUPPORTED = 501
 Reply = TypeVar("Reply", bound=BaseModel)
 
 
-class Client(Protocol):
+class SidecarClient(Protocol):
     async def send(self, method: str, path: str, **options: Any) -> tuple[int, Any]: ...
 
     async def failure(self, cause: str) -> ServiceError: ...
@@ -49,7 +49,7 @@ class _Found(BaseModel):
 class Sidecar:
     """A `Memory`, but for `save`, which depends on where the service runs."""
 
-    def __init__(self, client: Client, namespace: str) -> None:
+    def __init__(self, client: SidecarClient, namespace: str) -> None:
         self._client = client
         self._namespace = namespace
 
@@ -92,7 +92,7 @@ class Sidecar:
 
 
 class _Bundled(Sidecar):
-    def __init__(self, client: Client, stack: Stack, notes: Sequence[Note]) -> None:
+    def __init__(self, client: SidecarClient, stack: Stack, notes: Sequence[Note]) -> None:
         super().__init__(client, NAMESPACE)
         self._stack = stack
         self._notes = list(notes)
@@ -115,15 +115,15 @@ class _Bundled(Sidecar):
         await self._stack.save(snapshot)
 
 
-def bundled(services: Sequence[str], notes: Sequence[Note]) -> MemoryKind:
+def bundled(services: Sequence[str], notes: Sequence[Note]) -> MemoryAdapter:
     """A memory whose last service is a sidecar. `notes` say how it differs from its maker's defaults."""
 
     @asynccontextmanager
-    async def start(setting: Setting) -> AsyncIterator[Memory]:
+    async def start(setting: SystemContext) -> AsyncIterator[Memory]:
         async with setting.services() as stack, aclosing(ServiceClient(stack, services[-1], {})) as client:
             yield _Bundled(client, stack, notes)
 
-    return MemoryKind(start, Needs(services=services, roles=["extract", "embed"]))
+    return MemoryAdapter(start, Requirements(services=services, roles=["extract", "embed"]))
 
 
 def _written(session: Session) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from memrepro.core.dataset import History, Session
 from memrepro.core.errors import InputError
 from memrepro.core.plan import ArmSpec
 from memrepro.runtime.stack import Stack
-from memrepro.systems.adapter import Contents, Setting
+from memrepro.systems.adapter import Contents, SystemContext
 
 
 class Store(Protocol):
@@ -33,7 +33,7 @@ class StoreAgent:
 
     read_only_tools: Collection[str]
 
-    def __init__(self, setting: Setting, stack: Stack, store: Store | None) -> None:
+    def __init__(self, setting: SystemContext, stack: Stack, store: Store | None) -> None:
         self.setting = setting
         self.store = store
         self.question_sessions = (f"question-{number}" for number in count(1))

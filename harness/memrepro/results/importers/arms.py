@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from memrepro.benchmarks.question_index import Entry, QuestionIndex, fingerprint
+from memrepro.benchmarks.question_index import IndexedQuestion, QuestionIndex, fingerprint
 from memrepro.core.digests import digest
 from memrepro.core.errors import InputError
 from memrepro.core.tables import first_spellings
@@ -16,7 +16,7 @@ from memrepro.results.importers import fields
 from memrepro.results.importers.fields import Columns, Roles
 from memrepro.results.importers.records import FILE, Fields, all_paths, own_paths
 from memrepro.results.importers.vocabulary import (
-    Benchmark,
+    KnownBenchmark,
     category_numbered,
     is_named,
     recognise,
@@ -30,7 +30,7 @@ _CASE_NUMBER = re.compile(r"(?:locomo|conv)[a-z_-]*([0-9]{1,2})")
 
 
 @dataclass(frozen=True)
-class Answer:
+class ImportedAnswer:
     """One record of the file."""
 
     fields: Fields
@@ -38,7 +38,7 @@ class Answer:
     number: int  # in the whole table, from 1
     id: str = ""  # the dataset's where the question was found in it
     case: str = ""
-    entry: Entry | None = None
+    entry: IndexedQuestion | None = None
 
     def values(self, role: str) -> list[Any]:
         return [self.fields.get(path) for path in self.roles.get(role, ())]
@@ -73,7 +73,7 @@ def text_hash(text: str) -> str:
     return digest(words)[:16] if (words := text.casefold().split()) else ""
 
 
-def join_by_text(answers: list[Answer], index: QuestionIndex) -> list[Answer]:
+def join_by_text(answers: list[ImportedAnswer], index: QuestionIndex) -> list[ImportedAnswer]:
     """A text that the dataset repeats takes its entries in turn, so that it is not taken for a duplicate."""
     uses: Counter[str] = Counter()
     joined = []
@@ -86,7 +86,7 @@ def join_by_text(answers: list[Answer], index: QuestionIndex) -> list[Answer]:
     return joined
 
 
-def join_by_id(answers: list[Answer], index: QuestionIndex) -> list[Answer] | None:
+def join_by_id(answers: list[ImportedAnswer], index: QuestionIndex) -> list[ImportedAnswer] | None:
     """For a file without question text. Its categories and golds must agree, since ids may count from 1."""
     joined = [_as(answer, _named_by_id(answer, index)) for answer in answers]
     numbered = [(a.category, name) for a in joined if a.entry for name in _numbered_categories(a)]
@@ -102,7 +102,7 @@ def join_by_id(answers: list[Answer], index: QuestionIndex) -> list[Answer] | No
     return joined if found >= 0.9 * len(joined) and agreeing >= 0.98 * len(numbered) else None
 
 
-def identify(answers: list[Answer], *, own_cases: bool) -> list[Answer]:
+def identify(answers: list[ImportedAnswer], *, own_cases: bool) -> list[ImportedAnswer]:
     """Give an id and a case to each answer that no dataset has named."""
     cases = ["" if own_cases else answer.text("case").strip() for answer in answers]
     ids = [answer.text("id").strip() or answer.text("position").strip() for answer in answers]
@@ -122,7 +122,7 @@ def identify(answers: list[Answer], *, own_cases: bool) -> list[Answer]:
     return named
 
 
-def disambiguate(arms: list[list[Answer]], reserved: Container[str]) -> list[list[Answer]]:
+def disambiguate(arms: list[list[ImportedAnswer]], reserved: Container[str]) -> list[list[ImportedAnswer]]:
     """Make each id mean one question in all of a table's arms. The `reserved` ones are the dataset's."""
     own = [[answer for answer in arm if not answer.entry] for arm in arms]
     role = "question" if any(answer.text("question") for arm in own for answer in arm) else "gold"
@@ -141,15 +141,15 @@ def disambiguate(arms: list[list[Answer]], reserved: Container[str]) -> list[lis
     return renamed
 
 
-def _as(answer: Answer, entry: Entry | None) -> Answer:
+def _as(answer: ImportedAnswer, entry: IndexedQuestion | None) -> ImportedAnswer:
     return replace(answer, id=entry.id, case=entry.case, entry=entry) if entry else answer
 
 
-def _numbered_categories(answer: Answer) -> list[str]:
+def _numbered_categories(answer: ImportedAnswer) -> list[str]:
     return [name for label in answer.labels if (name := category_numbered(label))]
 
 
-def _narrowed(answer: Answer, entries: list[Entry]) -> list[Entry]:
+def _narrowed(answer: ImportedAnswer, entries: list[IndexedQuestion]) -> list[IndexedQuestion]:
     if len(entries) < 2:
         return entries
     entries = [entry for entry in entries if entry.case == answer.text("case")] or entries
@@ -157,7 +157,7 @@ def _narrowed(answer: Answer, entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.gold_hash == fingerprint(answer.text("gold"))] or entries
 
 
-def _named_by_id(answer: Answer, index: QuestionIndex) -> Entry | None:
+def _named_by_id(answer: ImportedAnswer, index: QuestionIndex) -> IndexedQuestion | None:
     if answer.text("question").strip():
         return None  # the text is the better witness, and it matched nothing
     if match := _ITEM_ID.fullmatch(answer.text("id").strip()):
@@ -177,20 +177,20 @@ _WHOLE_NUMBER = re.compile(r"[0-9]+\.0")
 class ForeignArm:
     name: str
     roles: Roles
-    records: list[Answer]  # all of them, duplicates included
+    records: list[ImportedAnswer]  # all of them, duplicates included
     index: QuestionIndex | None
     variant: str = ""  # which part of each record is this arm's, where several arms share the records
-    benchmark: Benchmark | None = None
+    benchmark: KnownBenchmark | None = None
 
     @cached_property
-    def attempts(self) -> dict[str, list[Answer]]:
-        by_id: dict[str, list[Answer]] = {}
+    def attempts(self) -> dict[str, list[ImportedAnswer]]:
+        by_id: dict[str, list[ImportedAnswer]] = {}
         for answer in self.records:
             by_id.setdefault(answer.id, []).append(answer)
         return by_id
 
     @cached_property
-    def answers(self) -> list[Answer]:
+    def answers(self) -> list[ImportedAnswer]:
         """Each question's first graded attempt. Adversarial questions that were only listed are left out."""
         firsts = [min(tries, key=lambda answer: answer.score is None) for tries in self.attempts.values()]
         role = "verdict" if self.roles["verdict"] else "prediction"
@@ -217,7 +217,7 @@ def read_arms(
         roles = fields.infer_roles(columns, paths, given, index)
         _require_an_outcome(roles, columns)
         _mend_labels(records, roles)
-        answers = [Answer(record, roles, number) for number, record in enumerate(records, 1)]
+        answers = [ImportedAnswer(record, roles, number) for number, record in enumerate(records, 1)]
         answers = [answer for answer in answers if not _is_footer(answer)] or answers
         roles.setdefault("arm", _arm_field(answers))
         roles["case"] = (
@@ -255,21 +255,21 @@ def _require_an_outcome(roles: Roles, columns: Columns) -> None:
         )
 
 
-def _is_footer(answer: Answer) -> bool:
+def _is_footer(answer: ImportedAnswer) -> bool:
     """A spreadsheet's line of totals has a label and figures, and neither a question nor an answer."""
     others = [answer.text(role).strip() for role in ("gold", "prediction") if answer.roles[role]]
     asks = "?" in answer.text("question") or re.search(r"\d", answer.text("id"))
     return bool(others) and not any(others) and not asks and answer.score not in (0, 1)
 
 
-def _grouped(answers: list[Answer], role: str) -> dict[str, list[Answer]]:
-    groups: dict[str, list[Answer]] = {}
+def _grouped(answers: list[ImportedAnswer], role: str) -> dict[str, list[ImportedAnswer]]:
+    groups: dict[str, list[ImportedAnswer]] = {}
     for answer in answers:
         groups.setdefault(answer.text(role).strip(), []).append(answer)
     return groups
 
 
-def _arm_field(answers: list[Answer]) -> list[str]:
+def _arm_field(answers: list[ImportedAnswer]) -> list[str]:
     """The field whose values each go through the same questions again, if there is one."""
     keys = [
         answer.text("question") or f"{answer.text('case')} {answer.text('id')}".strip() for answer in answers
@@ -285,7 +285,7 @@ def _arm_field(answers: list[Answer]) -> list[str]:
     return []
 
 
-def _case_field(answers: list[Answer], roles: Roles) -> list[str]:
+def _case_field(answers: list[ImportedAnswer], roles: Roles) -> list[str]:
     """Records are often grouped under a numbered key for each conversation, or in a file for each."""
     for path in _enclosures(all_paths([answer.fields for answer in answers])):
         labels = {text_of(answer.fields.get(path)) for answer in answers}

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Literal
 
-from memrepro.benchmarks.question_index import Entry, QuestionIndex, fingerprint
+from memrepro.benchmarks.question_index import IndexedQuestion, QuestionIndex, fingerprint
 from memrepro.core.results import Finding
-from memrepro.results.importers.arms import Answer, ForeignArm
-from memrepro.results.importers.records import FILE, Source, Table
-from memrepro.results.importers.recount import PASS_MARK, PASS_RATE, Tally, tallies
+from memrepro.results.importers.arms import ForeignArm, ImportedAnswer
+from memrepro.results.importers.records import FILE, RecordSource, RecordTable
+from memrepro.results.importers.recount import PASS_MARK, PASS_RATE, Recount, tallies
 from memrepro.results.importers.vocabulary import (
     category_name,
     category_numbered,
@@ -25,7 +25,7 @@ from memrepro.scoring.wording import count, percent, some
 _TELLING_STREAK = 20  # fewer right answers than this in a row say nothing about reruns
 
 
-def check_arm(table: Table, arm: ForeignArm) -> Iterator[Finding]:
+def check_arm(table: RecordTable, arm: ForeignArm) -> Iterator[Finding]:
     if arm.index:
         yield from _coverage(arm, arm.index)
         yield from _category_names(table, arm)
@@ -42,7 +42,7 @@ def _finding(code: str, severity: Literal["error", "warning"], message: str) -> 
     return Finding(code=code, severity=severity, message=message)
 
 
-def _ids(answers: Iterable[Answer | Entry]) -> str:
+def _ids(answers: Iterable[ImportedAnswer | IndexedQuestion]) -> str:
     return some([answer.id for answer in answers])
 
 
@@ -84,7 +84,7 @@ def _known_size(arm: ForeignArm) -> Iterator[Finding]:
         yield _finding("incomplete-coverage", "warning", f"{message}: {some(short)}")
 
 
-def _category_names(table: Table, arm: ForeignArm) -> Iterator[Finding]:
+def _category_names(table: RecordTable, arm: ForeignArm) -> Iterator[Finding]:
     joined = [answer for answer in arm.answers if answer.entry]
     used = {(label, answer.category) for answer in joined for label in answer.labels}
     used |= header_category_names(table, arm).items()
@@ -116,7 +116,7 @@ def _unlike_dataset(arm: ForeignArm, index: QuestionIndex) -> Iterator[Finding]:
         yield _finding("unlike-dataset", "warning", message)
 
 
-def _gold_differs(answer: Answer, entry: Entry) -> bool:
+def _gold_differs(answer: ImportedAnswer, entry: IndexedQuestion) -> bool:
     gold = answer.text("gold")
     return bool(gold) and entry.category != "adversarial" and fingerprint(gold) != entry.gold_hash
 
@@ -143,7 +143,7 @@ def _duplicates(arm: ForeignArm) -> Iterator[Finding]:
         yield _finding("selective-rerun", "error", message)
 
 
-def _passed(answer: Answer) -> bool:
+def _passed(answer: ImportedAnswer) -> bool:
     return (answer.score or 0) >= PASS_MARK
 
 
@@ -175,7 +175,7 @@ def _ungraded(arm: ForeignArm) -> Iterator[Finding]:
         yield _finding("ungraded-rows", "warning", message)
 
 
-def _records_a_failure(answer: Answer) -> bool:
+def _records_a_failure(answer: ImportedAnswer) -> bool:
     errors = [text_of(value).strip().lower() for value in answer.values("error")]
     return (
         any(score_of(vote) is None for vote in answer.votes)
@@ -211,7 +211,7 @@ def _replied_score(reply: object) -> float | None:
     return score_of(parse_verdict(text) or parse_verdict(text, "is_correct") or bare)
 
 
-def _listed_reruns(table: Table, arm: ForeignArm) -> Iterator[Finding]:
+def _listed_reruns(table: RecordTable, arm: ForeignArm) -> Iterator[Finding]:
     lists = {
         path: set(map(text_of, value))
         if isinstance(value, list)
@@ -235,13 +235,13 @@ def _listed_reruns(table: Table, arm: ForeignArm) -> Iterator[Finding]:
             yield _finding("selective-rerun", "warning", message)
 
 
-def judge_of(table: Table, arms: list[ForeignArm]) -> str | None:
+def judge_of(table: RecordTable, arms: list[ForeignArm]) -> str | None:
     stated = [v for s in table.sources for path, v in s.header.items() if is_named(path, "judge_model")]
     names = {*map(text_of, stated), *(answer.text("judge_model") for arm in arms for answer in arm.answers)}
     return ", ".join(sorted(names - {""})) or None
 
 
-def reports_pass_rate(table: Table, arm: ForeignArm) -> bool:
+def reports_pass_rate(table: RecordTable, arm: ForeignArm) -> bool:
     """Partial scores are averaged, unless the file's own headline is the share that passed."""
     ways = tallies(arm.answers)
     if PASS_RATE not in ways or ways[PASS_RATE] == ways["mean score"]:
@@ -250,8 +250,8 @@ def reports_pass_rate(table: Table, arm: ForeignArm) -> bool:
     return any(_fits(v, ways[PASS_RATE].mean) and not _fits(v, ways["mean score"].mean) for v in stated)
 
 
-def check_header(table: Table, arm: ForeignArm, *, pass_or_fail: bool) -> Iterator[Finding]:
-    by_file: dict[str, list[Answer]] = {}
+def check_header(table: RecordTable, arm: ForeignArm, *, pass_or_fail: bool) -> Iterator[Finding]:
+    by_file: dict[str, list[ImportedAnswer]] = {}
     for answer in arm.records:
         by_file.setdefault(answer.fields[FILE], []).append(answer)
     for source in table.sources:
@@ -265,7 +265,7 @@ def check_header(table: Table, arm: ForeignArm, *, pass_or_fail: bool) -> Iterat
             yield finding.model_copy(update={"message": file + finding.message})
 
 
-def header_category_names(table: Table, arm: ForeignArm) -> dict[str, str]:
+def header_category_names(table: RecordTable, arm: ForeignArm) -> dict[str, str]:
     """True names by the names that a header's table uses, told from the size that it gives each."""
     sizes = Counter(answer.category for answer in arm.answers if answer.entry)
     by_size = {size: name for name, size in sizes.items() if list(sizes.values()).count(size) == 1}
@@ -278,7 +278,7 @@ def header_category_names(table: Table, arm: ForeignArm) -> dict[str, str]:
     return found
 
 
-def _totals(source: Source, arm: ForeignArm, answers: list[Answer]) -> Iterator[Finding]:
+def _totals(source: RecordSource, arm: ForeignArm, answers: list[ImportedAnswer]) -> Iterator[Finding]:
     for path, value in _stated(source, "stated_total", arm):
         if value > len(answers):
             # A total that includes the adversarial questions is common where those were skipped.
@@ -288,7 +288,9 @@ def _totals(source: Source, arm: ForeignArm, answers: list[Answer]) -> Iterator[
                 yield Finding(code="incomplete-coverage", severity="error", message=message)
 
 
-def _scores(source: Source, arm: ForeignArm, ways: dict[str, Tally], headline: str) -> Iterator[Finding]:
+def _scores(
+    source: RecordSource, arm: ForeignArm, ways: dict[str, Recount], headline: str
+) -> Iterator[Finding]:
     if not ways:
         return
     own = ways[headline]
@@ -309,7 +311,7 @@ def _scores(source: Source, arm: ForeignArm, ways: dict[str, Tally], headline: s
                 )
 
 
-def _stated(source: Source, role: str, arm: ForeignArm) -> Iterator[tuple[str, float]]:
+def _stated(source: RecordSource, role: str, arm: ForeignArm) -> Iterator[tuple[str, float]]:
     """Figures about the whole arm: those under "summary", say, and not those under "by_category"."""
     own = {part for path in arm.roles["verdict"] for part in path.split(".")[:-1]}
     for path, value in source.header.items():

@@ -12,7 +12,7 @@ from memrepro.core.results import Arm, Finding, Note, Result, Row, Setup
 from memrepro.results.importers.arms import ForeignArm, read_arms, text_hash
 from memrepro.results.importers.checks import check_arm, check_header, judge_of, reports_pass_rate
 from memrepro.results.importers.fields import MAPPABLE
-from memrepro.results.importers.records import Table, read_table
+from memrepro.results.importers.records import RecordTable, read_table
 from memrepro.results.importers.recount import gold_of, notes_on, question_of, tallies, to_row
 from memrepro.results.importers.vocabulary import text_of
 from memrepro.results.privacy import Scanner, public_text
@@ -87,7 +87,7 @@ def import_file(
 
 
 def _recount(
-    table: Table, arm: ForeignArm, items: Mapping[str, Item], judge: str | None
+    table: RecordTable, arm: ForeignArm, items: Mapping[str, Item], judge: str | None
 ) -> tuple[list[Row], list[Finding]]:
     pass_or_fail = reports_pass_rate(table, arm)
     rows = [to_row(arm.name, a, items, pass_or_fail=pass_or_fail) for a in arm.answers]
@@ -123,7 +123,7 @@ def _other_scores(arms: list[ForeignArm]) -> Iterator[tuple[str, float]]:
             yield f"{way} ({arm.name})" if arms[1:] else way, tally.mean
 
 
-def _private_data(table: Table, dataset: Dataset | None) -> Iterator[Finding]:
+def _private_data(table: RecordTable, dataset: Dataset | None) -> Iterator[Finding]:
     scanner = Scanner(public=public_text(dataset))
     # Retrieved contexts repeat the same lines for megabytes, so look at each once before locating anything.
     suspects = [source for source in table.sources if any(scanner.scan(_distinct_lines(source.document)))]
@@ -149,7 +149,7 @@ def _distinct_lines(document: object) -> str:
     return "\n".join(lines)
 
 
-def _left_out(table: Table, arms: list[ForeignArm]) -> Iterator[Finding]:
+def _left_out(table: RecordTable, arms: list[ForeignArm]) -> Iterator[Finding]:
     if table.skipped:
         yield _note(f"read {count(len(table.sources), 'file')} and passed over {some(table.skipped)}")
     read = {id(answer.fields) for arm in arms for answer in arm.records}

@@ -58,7 +58,7 @@ _MAX_DEPTH = 12
 
 
 @dataclass(frozen=True)
-class Source:
+class RecordSource:
     name: str
     document: Any
     records: list[Fields]
@@ -66,8 +66,8 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Table:
-    sources: list[Source]
+class RecordTable:
+    sources: list[RecordSource]
     skipped: list[str] = field(default_factory=list)  # files of a folder that hold no results
 
     @property
@@ -78,13 +78,15 @@ class Table:
 class MixedFormats(InputError):
     """`parts` are the folder's own files and folders that hold results."""
 
-    def __init__(self, folder: Path, one: Source, other: Source, sources: list[Source]) -> None:
+    def __init__(
+        self, folder: Path, one: RecordSource, other: RecordSource, sources: list[RecordSource]
+    ) -> None:
         cause = f"{one.name} and {other.name} are in different formats"
         super().__init__(cause, file=folder, remedy="Name them one at a time.")
         self.parts = sorted({folder / source.name.partition("/")[0] for source in sources})
 
 
-def read_table(path: Path, mapped: Collection[str] = ()) -> Table:
+def read_table(path: Path, mapped: Collection[str] = ()) -> RecordTable:
     """`mapped` are paths that the user has named, so a record is whatever holds them."""
     root = path if path.is_dir() else path.parent
     sources = [
@@ -100,10 +102,10 @@ def read_table(path: Path, mapped: Collection[str] = ()) -> Table:
             "If this is such a file, name one of its fields: --map verdict=FIELD.",
         )
     names = {source.name for source in kept}
-    return Table(kept, [source.name for source in sources if source.name not in names])
+    return RecordTable(kept, [source.name for source in sources if source.name not in names])
 
 
-def _results_among(sources: list[Source], mapped: Collection[str], folder: Path) -> list[Source]:
+def _results_among(sources: list[RecordSource], mapped: Collection[str], folder: Path) -> list[RecordSource]:
     """A folder often holds the dataset and the unjudged answers too. Keep the files that got furthest."""
     for role in ("", "verdict", "prediction", "recall"):
         marks = [
@@ -127,7 +129,7 @@ def all_paths(records: list[Fields]) -> list[str]:
     return list(dict.fromkeys(path for record in records for path in record))
 
 
-def _source(name: str, document: Any, mapped: Collection[str]) -> Source:
+def _source(name: str, document: Any, mapped: Collection[str]) -> RecordSource:
     found = _find_records(document, mapped)
     around: dict[Trail, Fields] = {}
     records = []
@@ -137,7 +139,7 @@ def _source(name: str, document: Any, mapped: Collection[str]) -> Source:
         keyed = {KEY: trail[-1]} if trail and isinstance(trail[-1], str) else {}
         records.append({**around[trail[:-1]], **keyed, **dict(_flatten(record))})
     inside = {id(record) for _, record in found}
-    return Source(well_formed(name), document, records, dict(_header(document, inside)))
+    return RecordSource(well_formed(name), document, records, dict(_header(document, inside)))
 
 
 def _find_records(document: Any, mapped: Collection[str]) -> list[Node]:

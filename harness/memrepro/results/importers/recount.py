@@ -8,7 +8,7 @@ from statistics import fmean
 
 from memrepro.core.dataset import Gold, Item
 from memrepro.core.results import EvidenceHits, Row, Verdict
-from memrepro.results.importers.arms import Answer, ForeignArm
+from memrepro.results.importers.arms import ForeignArm, ImportedAnswer
 from memrepro.results.importers.vocabulary import score_of, text_of
 from memrepro.scoring.f1 import locomo_f1
 from memrepro.scoring.wording import count, percent
@@ -20,7 +20,7 @@ _VERDICTS: dict[float | None, Verdict] = {1: "CORRECT", 0: "WRONG"}
 
 
 @dataclass(frozen=True)
-class Tally:
+class Recount:
     points: float
     count: int
 
@@ -29,7 +29,7 @@ class Tally:
         return self.points / self.count
 
 
-def gold_of(answer: Answer, items: Mapping[str, Item]) -> Gold | None:
+def gold_of(answer: ImportedAnswer, items: Mapping[str, Item]) -> Gold | None:
     """The dataset's gold if the dataset is here, or else the file's."""
     if answer.entry and answer.id in items:
         return items[answer.id].gold
@@ -37,11 +37,11 @@ def gold_of(answer: Answer, items: Mapping[str, Item]) -> Gold | None:
     return Gold(answer.text("gold"), answer.category, ()) if known else None
 
 
-def question_of(answer: Answer, items: Mapping[str, Item]) -> str:
+def question_of(answer: ImportedAnswer, items: Mapping[str, Item]) -> str:
     return items[answer.id].question.text if answer.id in items else answer.text("question")
 
 
-def to_row(arm: str, answer: Answer, items: Mapping[str, Item], *, pass_or_fail: bool) -> Row:
+def to_row(arm: str, answer: ImportedAnswer, items: Mapping[str, Item], *, pass_or_fail: bool) -> Row:
     gold = gold_of(answer, items)
     score = float(answer.score >= PASS_MARK) if pass_or_fail and answer.score is not None else answer.score
     predicts = bool(answer.roles["prediction"])
@@ -66,7 +66,7 @@ def to_row(arm: str, answer: Answer, items: Mapping[str, Item], *, pass_or_fail:
     )
 
 
-def tallies(answers: list[Answer]) -> dict[str, Tally]:
+def tallies(answers: list[ImportedAnswer]) -> dict[str, Recount]:
     """The plain mean first, then each other way of counting."""
     graded = [(answer, answer.score) for answer in answers if answer.score is not None]
     scores = [score for _, score in graded]
@@ -85,7 +85,7 @@ def tallies(answers: list[Answer]) -> dict[str, Tally]:
         "unweighted mean of the categories": map(fmean, by_category.values()),
     }
     counted = {name: list(values) for name, values in ways.items()}
-    return {name: Tally(sum(values), len(values)) for name, values in counted.items() if values}
+    return {name: Recount(sum(values), len(values)) for name, values in counted.items() if values}
 
 
 _F1_ROUNDING = 0.00051  # the official scorer stores three places
@@ -134,14 +134,14 @@ def _verdicts(arm: ForeignArm, pass_or_fail: bool) -> Iterator[str]:
         yield "every verdict equals a test of whether the answer contains a gold answer"
 
 
-def _whole_points(answers: list[Answer]) -> Iterator[str]:
+def _whole_points(answers: list[ImportedAnswer]) -> Iterator[str]:
     rubrics = [[score_of(item) or 0 for item in answer.value("rubric") or ()] for answer in answers]
     if all(rubrics):
         whole = fmean(fmean(map(int, rubric)) for rubric in rubrics)
         yield f"if a half point on a rubric item counts as none, the mean is {percent(whole)}"
 
 
-def _contains_gold(answer: Answer) -> bool | None:
+def _contains_gold(answer: ImportedAnswer) -> bool | None:
     if not (golds := answer.value("gold")):
         return None
     said = _letters(answer.text("prediction"))

@@ -133,7 +133,7 @@ def category_numbered(label: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class KnownBenchmark:
     name: str
     mark: str  # matches the id or the category of its questions
     questions: int | None = None
@@ -144,25 +144,25 @@ class Benchmark:
 _LONGMEMEVAL_ID = r"(gpt4_)?[0-9a-f]{7}[0-9a-g](_abs)?"
 
 KNOWN = (
-    Benchmark(
+    KnownBenchmark(
         "LongMemEval",
         _LONGMEMEVAL_ID,
         questions=500,
         questions_per_case=1,
         judge="gpt-4o-2024-08-06",
     ),
-    Benchmark(
+    KnownBenchmark(
         "BEAM",
         "abstention|contradiction_resolution|event_ordering|information_extraction|instruction_following"
         "|knowledge_update|multi_session_reasoning|preference_following|summarization|temporal_reasoning",
         questions_per_case=20,
         judge="gpt-4.1-mini",
     ),
-    Benchmark("MemoryAgentBench", r"factconsolidation_[sm]h_\d+k(_no\d+)?", questions_per_case=100),
+    KnownBenchmark("MemoryAgentBench", r"factconsolidation_[sm]h_\d+k(_no\d+)?", questions_per_case=100),
 )
 
 
-def recognise(labels: Iterable[tuple[str, str]]) -> Benchmark | None:
+def recognise(labels: Iterable[tuple[str, str]]) -> KnownBenchmark | None:
     """The benchmark that every one of these (id, category) pairs fits."""
     pairs = set(labels)
     fits = (known for known in KNOWN if all(any(re.fullmatch(known.mark, x) for x in pair) for pair in pairs))

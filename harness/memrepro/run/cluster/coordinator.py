@@ -19,11 +19,11 @@ from memrepro.core.errors import InputError, MemreproError, RunStopped
 from memrepro.gateway.budget import Budget, Charge
 from memrepro.plan.job import Job
 from memrepro.plan.protocol import resolve_prompts
-from memrepro.run.backlog import Backlog, announce, units
+from memrepro.run.backlog import PendingWork, announce, units
 from memrepro.run.cluster import messages as to
 from memrepro.run.cluster.worker import work
 from memrepro.run.context import Progress
-from memrepro.run.entries import Answered, CanaryPassed, Entry, Judged, Offered, Scored, Started
+from memrepro.run.entries import Answered, CachedSnapshot, CanaryPassed, Entry, Judged, Scored, Started
 from memrepro.run.ledger import Ledger, open_ledger
 from memrepro.run.snapshots import Snapshots
 from memrepro.run.starts import begin
@@ -33,7 +33,7 @@ ENDED = RunStopped("the task has ended")
 
 
 @dataclass
-class Shift:
+class Attempt:
     """One worker's try at one task."""
 
     task: int
@@ -65,14 +65,14 @@ class Coordinator:
         self._name = f"memrepro-{secrets.token_hex(8)}"
         self._units = list(units(job, started.hashes))
         self._open: dict[int, Future[None]] = {}
-        self._shifts: dict[str, Shift] = {}
+        self._shifts: dict[str, Attempt] = {}
         self._grants: set[asyncio.Task[None]] = set()
         self._stop: MemreproError | None = None
 
     async def run(self) -> MemreproError | None:
         inbox = await Queue(self._name, self._client)
         announce(self._job, self._progress, canaries=False)
-        backlog = Backlog(self._job, self._started.hashes, self._ledger)
+        backlog = PendingWork(self._job, self._started.hashes, self._ledger)
         for task, (arms, cases) in enumerate(self._units):
             if not backlog.skip_if_done(arms, cases, self._progress):
                 self._open[task] = self._client.submit(work, self._name, task, pure=False, priority=-task)
@@ -101,11 +101,11 @@ class Coordinator:
             if isinstance(message, to.Done):
                 del self._shifts[name]
 
-    async def _act(self, shift: Shift, message: object) -> None:
+    async def _act(self, shift: Attempt, message: object) -> None:
         match message:
-            case to.Filed(entry, settings_hash, subject):
+            case to.LedgerWrite(entry, settings_hash, subject):
                 message.unpack(self._job.folder)
-                if isinstance(entry, Offered):
+                if isinstance(entry, CachedSnapshot):
                     entry = entry.model_copy(
                         update={"calls": (shift.first_call, self._ledger.calls_so_far())}
                     )
@@ -127,7 +127,7 @@ class Coordinator:
             case to.Done():
                 await self._finish(shift, message)
 
-    async def _grant(self, shift: Shift, asked: to.Reserve, settled: asyncio.Future[Charge | None]) -> None:
+    async def _grant(self, shift: Attempt, asked: to.Reserve, settled: asyncio.Future[Charge | None]) -> None:
         try:
             async with self._budget.reserved(asked.bound, asked.role) as reservation:
                 if not (self._stop or settled.done()):
@@ -138,7 +138,7 @@ class Coordinator:
 
     async def _assign(self, name: str, task: int) -> None:
         replies = await Queue(name, self._client)
-        shift = Shift(task, replies, self._ledger.calls_so_far())
+        shift = Attempt(task, replies, self._ledger.calls_so_far())
         for earlier in [each for each in self._shifts.values() if each.task == task and not each.replaced]:
             self._progress.alarm(f"A worker was lost, so {self._units[task][1][0].id} goes on on another.")
             earlier.replaced = True
@@ -168,19 +168,19 @@ class Coordinator:
             part, self._started.id, hashes, self._prompts, self._started.provenance.runtime, done
         )
 
-    def _done_before(self, arm: str, cases: Sequence[Case]) -> Iterator[to.Filed]:
+    def _done_before(self, arm: str, cases: Sequence[Case]) -> Iterator[to.LedgerWrite]:
         hashes, folder = self._started.hashes[arm], self._job.folder
         if ingested := Snapshots(self._job, self._ledger).at_hand(arm, hashes, cases[0].id):
-            yield to.Filed.of(ingested, hashes.ingest, cases[0].id, folder)
+            yield to.LedgerWrite.of(ingested, hashes.ingest, cases[0].id, folder)
         if canary := self._ledger.find(CanaryPassed, hashes.answer, ""):
-            yield to.Filed(canary, hashes.answer, "")
+            yield to.LedgerWrite(canary, hashes.answer, "")
         stages: dict[type[Entry], str] = {Answered: hashes.answer, Scored: hashes.score, Judged: hashes.judge}
         for item in (item for case in cases for item in case.items):
             for kind, settings_hash in stages.items():
                 if entry := self._ledger.find(kind, settings_hash, item.id):
-                    yield to.Filed(entry, settings_hash, item.id)
+                    yield to.LedgerWrite(entry, settings_hash, item.id)
 
-    async def _finish(self, shift: Shift, done: to.Done) -> None:
+    async def _finish(self, shift: Attempt, done: to.Done) -> None:
         shift.write_off()
         await shift.tell(to.Stop(ENDED))
         self._open.pop(shift.task, None)

@@ -26,7 +26,7 @@ class Hello:
 
 
 @dataclass(frozen=True)
-class Filed:
+class LedgerWrite:
     """A ledger entry. An ingest's brings its snapshot along."""
 
     entry: Entry
@@ -35,7 +35,7 @@ class Filed:
     snapshot: bytes = b""  # a tar file
 
     @classmethod
-    def of(cls, entry: Entry, settings_hash: str, subject: str, run: Path) -> "Filed":
+    def of(cls, entry: Entry, settings_hash: str, subject: str, run: Path) -> "LedgerWrite":
         packed = io.BytesIO()
         if isinstance(entry, Ingested):
             with tarfile.open(fileobj=packed, mode="w") as archive:
@@ -54,7 +54,7 @@ class Assignment:
     hashes: dict[str, Hashes]
     prompts: Templates
     runtime: str
-    done_before: list[Filed]
+    done_before: list[LedgerWrite]
 
 
 @dataclass(frozen=True)

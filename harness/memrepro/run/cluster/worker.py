@@ -20,7 +20,7 @@ from memrepro.gateway.budget import Budget, Caps, Charge, Reservation
 from memrepro.plan.job import Job
 from memrepro.plan.pins import local_pins
 from memrepro.run.cluster import messages as to
-from memrepro.run.context import Bench
+from memrepro.run.context import RunContext
 from memrepro.run.entries import Entry
 from memrepro.run.ledger import Ledger, open_ledger
 from memrepro.run.runner import Pipeline, open_gateway
@@ -31,7 +31,7 @@ from memrepro.runtime.stack import Runtime
 LOST = RunStopped("the coordinator has gone silent")
 
 
-class Line:
+class Link:
     """To the coordinator. Sending blocks, so a call is on record there before it leaves."""
 
     def __init__(self, run: str) -> None:
@@ -63,13 +63,13 @@ class Line:
 
 
 class MirroredLedger(Ledger):
-    def __init__(self, local: Ledger, line: Line, run: Path) -> None:
+    def __init__(self, local: Ledger, line: Link, run: Path) -> None:
         super().__init__(local._database)
         self._line, self._run = line, run
 
     def add(self, entry: Entry, settings_hash: str = "", subject: str = "") -> None:
         super().add(entry, settings_hash, subject)
-        self._line.send(to.Filed.of(entry, settings_hash, subject, self._run))
+        self._line.send(to.LedgerWrite.of(entry, settings_hash, subject, self._run))
 
     def add_call(self, call: Call) -> None:
         super().add_call(call)
@@ -77,7 +77,7 @@ class MirroredLedger(Ledger):
 
 
 class GrantedBudget(Budget):
-    def __init__(self, caps: Caps, line: Line) -> None:
+    def __init__(self, caps: Caps, line: Link) -> None:
         super().__init__(Caps(), {}, ())
         self.caps, self._line = caps, line
         self._numbers = itertools.count()
@@ -109,7 +109,7 @@ class GrantedBudget(Budget):
 
 def work(run: str, task: int) -> None:
     """What Dask runs, and runs again elsewhere if the worker is lost."""
-    line = Line(run)
+    line = Link(run)
     line.send(to.Hello(task))
     while isinstance(reply := line.receive(), to.Ping):
         pass
@@ -118,7 +118,7 @@ def work(run: str, task: int) -> None:
             asyncio.run(_carry_out(reply, line, Path(folder)))
 
 
-async def _carry_out(assignment: to.Assignment, line: Line, folder: Path) -> None:
+async def _carry_out(assignment: to.Assignment, line: Link, folder: Path) -> None:
     job = replace(assignment.job, folder=folder)
     budget = GrantedBudget(job.caps, line)
     listening = asyncio.create_task(budget.listen())
@@ -137,7 +137,7 @@ async def _carry_out(assignment: to.Assignment, line: Line, folder: Path) -> Non
 
 
 async def _run(
-    job: Job, given: to.Assignment, runtime: Runtime, line: Line, budget: Budget
+    job: Job, given: to.Assignment, runtime: Runtime, line: Link, budget: Budget
 ) -> RunStopped | None:
     with open_ledger(job.folder, write=True) as local:
         for filed in given.done_before:
@@ -146,7 +146,7 @@ async def _run(
         ledger = MirroredLedger(local, line, job.folder)
         async with open_gateway(job, runtime, ledger, budget) as gateway:
             await Pipeline(
-                Bench(job, given.start, given.hashes, given.prompts, ledger, gateway, runtime, line)
+                RunContext(job, given.start, given.hashes, given.prompts, ledger, gateway, runtime, line)
             ).run()
             return gateway.stop_reason
 

@@ -23,7 +23,7 @@ MODEL_LABELLED = "model-labelled"
 
 
 @dataclass
-class Delivery:
+class Generated:
     conversations: list[dict[str, Any]] = field(default_factory=list)
     dropped: int = 0  # questions
     problems: list[MemreproError] = field(default_factory=list)
@@ -32,7 +32,7 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Commission:
+class GenerateJob:
     pairs: Sequence[list[Persona]]
     shape: Shape
     profile: Profile
@@ -46,8 +46,8 @@ class Commission:
         asking = sum(math.ceil(share / MOST_IN_A_CALL) for share in shares(self.shape.questions).values())
         return sum((not pair[0].name) + len(pair) + self.shape.sessions + asking for pair in self.pairs)
 
-    async def carry_out(self, say: Callable[[str], None]) -> Delivery:
-        delivery, endpoint = Delivery(), self.profile.endpoints["answer"]
+    async def carry_out(self, say: Callable[[str], None]) -> Generated:
+        delivery, endpoint = Generated(), self.profile.endpoints["answer"]
         with open_side_ledger(self.folder, write=True) as ledger:
             gateway = metered_gateway(
                 ledger,
@@ -69,7 +69,7 @@ class Commission:
         return delivery
 
     async def _deliver(
-        self, writer: Writer, pair: list[Persona], delivery: Delivery, say: Callable[[str], None]
+        self, writer: Writer, pair: list[Persona], delivery: Generated, say: Callable[[str], None]
     ) -> None:
         """One conversation's failure leaves the others running, since their calls are paid for."""
         try:

@@ -9,14 +9,14 @@ from memrepro.core.dataset import History
 from memrepro.core.plan import ArmSpec
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.adapter import AgentKind, Contents, Needs, Plugin, Setting
+from memrepro.systems.adapter import AgentAdapter, AgentPlugin, Contents, Requirements, SystemContext
 from memrepro.systems.openviking import IDENTITY, TurnStore
 from memrepro.systems.shim import Outcome, ShimAgent
 from memrepro.systems.store_agent import check_filling
 from memrepro.systems.transcript import session_header, turn_lines
 
 # As it was on the day of OpenViking's report.
-PLUGIN = Plugin(
+PLUGIN = AgentPlugin(
     "openviking-claude-code",
     "https://github.com/volcengine/OpenViking",
     "de443fdd4859c5cf7044a8626a39d863fb8e007c",
@@ -28,15 +28,15 @@ PATCHED = Note(
 )
 
 
-def needs(arm: ArmSpec) -> Needs:
+def needs(arm: ArmSpec) -> Requirements:
     check_filling(arm, arm.ingest if arm.memory == "openviking" else "agent")
     if arm.memory == "openviking":
-        return Needs(["openviking", "claudecode"], ["extract", "embed"], plugins=[PLUGIN])
-    return Needs(["claudecode"], ["extract"] if arm.memory == "native" else [])
+        return Requirements(["openviking", "claudecode"], ["extract", "embed"], plugins=[PLUGIN])
+    return Requirements(["claudecode"], ["extract"] if arm.memory == "native" else [])
 
 
 @asynccontextmanager
-async def start(setting: Setting) -> AsyncIterator["ClaudeCode"]:
+async def start(setting: SystemContext) -> AsyncIterator["ClaudeCode"]:
     arm = setting.arm
     values = {"memory": arm.memory, "stock_tools": arm.stock_tools, "identity": IDENTITY}
     folders = {"plugin": setting.plugins[PLUGIN.name]} if arm.memory == "openviking" else {}
@@ -61,7 +61,7 @@ class ClaudeCode(ShimAgent):
 
 
 class WithOpenViking(ClaudeCode):
-    def __init__(self, setting: Setting, stack: Stack, viking: TurnStore) -> None:
+    def __init__(self, setting: SystemContext, stack: Stack, viking: TurnStore) -> None:
         super().__init__(setting, stack)
         self._viking = viking
         self._holds_memories = setting.snapshot is not None
@@ -111,4 +111,4 @@ class WithOpenViking(ClaudeCode):
             await self._viking.await_extraction(task["task_id"])
 
 
-AGENT = AgentKind(start, needs, memories=("none", "native", "openviking"))
+AGENT = AgentAdapter(start, needs, memories=("none", "native", "openviking"))

@@ -10,18 +10,18 @@ from pydantic import JsonValue, field_validator
 from memrepro.core.plan import ArmSpec
 from memrepro.core.record import Record
 from memrepro.core.results import Note
-from memrepro.systems.adapter import AgentKind, Contents, Needs, Plugin, Setting
+from memrepro.systems.adapter import AgentAdapter, AgentPlugin, Contents, Requirements, SystemContext
 from memrepro.systems.shim import ShimAgent
 from memrepro.systems.store_agent import check_filling
 
 PLUGINS = {
     # The last commit under this name.
-    "dsh-memory": Plugin(
+    "dsh-memory": AgentPlugin(
         "dsh-memory",
         "https://github.com/DDDFXYqiming/dsh-layered-memory",
         "946b53f709a889662f437618f6fc06e7593b409c",
     ),
-    "dsh-ocr1-memory": Plugin(
+    "dsh-ocr1-memory": AgentPlugin(
         "dsh-ocr1-memory",
         "https://github.com/DDDFXYqiming/dsh-ocr1-memory",
         "cc9c3ac7ffb4644a60586967dc14c59de21a3c54",
@@ -46,15 +46,15 @@ class Options(Record):
         return settings
 
 
-def needs(arm: ArmSpec) -> Needs:
+def needs(arm: ArmSpec) -> Requirements:
     check_filling(arm, "agent")
     if arm.memory == "none":
-        return Needs(["dsh"])
-    return Needs(["dsh"], ["extract"], plugins=[PLUGINS[arm.memory]])
+        return Requirements(["dsh"])
+    return Requirements(["dsh"], ["extract"], plugins=[PLUGINS[arm.memory]])
 
 
 @asynccontextmanager
-async def start(setting: Setting) -> AsyncIterator["Dsh"]:
+async def start(setting: SystemContext) -> AsyncIterator["Dsh"]:
     arm = setting.arm
     settings = setting.options(Options).plugin
     values = {"memory": arm.memory, "plugin_settings": settings, "stock_tools": arm.stock_tools}
@@ -80,7 +80,7 @@ class Dsh(ShimAgent):
         return replace(contents, notes=[*contents.notes, *reduced, *unread_settings(self._setting)])
 
 
-def unread_settings(setting: Setting) -> list[Note]:
+def unread_settings(setting: SystemContext) -> list[Note]:
     """DSH accepts any setting, so one that this version of the plugin lacks would do nothing, silently."""
     name, settings = setting.arm.memory, setting.options(Options).plugin
     if not settings:
@@ -93,4 +93,4 @@ def unread_settings(setting: Setting) -> list[Note]:
     ]
 
 
-AGENT = AgentKind(start, needs, memories=("none", *PLUGINS), options=Options)
+AGENT = AgentAdapter(start, needs, memories=("none", *PLUGINS), options=Options)

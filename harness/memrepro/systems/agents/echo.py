@@ -5,11 +5,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from memrepro.core.dataset import History, Question
-from memrepro.systems.adapter import AgentKind, Answer, Contents, Needs, Setting
+from memrepro.systems.adapter import AgentAdapter, Answer, Contents, Requirements, SystemContext
 
 
 class Echo:
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: SystemContext) -> None:
         self._prompts = setting.prompts
 
     async def ingest(self, history: History) -> None:
@@ -31,4 +31,4 @@ class Echo:
         return True
 
 
-AGENT = AgentKind(lambda setting: nullcontext(Echo(setting)), lambda _: Needs(), memories=("none",))
+AGENT = AgentAdapter(lambda setting: nullcontext(Echo(setting)), lambda _: Requirements(), memories=("none",))

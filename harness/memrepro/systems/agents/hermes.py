@@ -11,7 +11,7 @@ from memrepro.core.errors import InputError, ModelError
 from memrepro.core.plan import ArmSpec
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.adapter import AgentKind, Answer, Contents, Needs, Setting
+from memrepro.systems.adapter import AgentAdapter, Answer, Contents, Requirements, SystemContext
 from memrepro.systems.client import ServiceClient
 from memrepro.systems.openviking import OpenViking
 from memrepro.systems.transcript import transcript
@@ -24,16 +24,16 @@ RECALL_SECONDS = 8  # 0.19.0 waits no longer for the memories that it adds to a 
 RECALL_TIMEOUT_IN_LOG = b"prefetch timed out"
 
 
-def needs(arm: ArmSpec) -> Needs:
+def needs(arm: ArmSpec) -> Requirements:
     if arm.memory == "openviking":
-        return Needs(["openviking", "hermes"], ["extract", "embed"])
+        return Requirements(["openviking", "hermes"], ["extract", "embed"])
     if arm.memory == "native" and arm.ingest != "agent":
         raise InputError('Hermes\' own memory is filled only by ingest = "agent"', remedy="Correct the arm.")
-    return Needs(["hermes"], ["extract"] if arm.memory == "native" else [])
+    return Requirements(["hermes"], ["extract"] if arm.memory == "native" else [])
 
 
 @asynccontextmanager
-async def start(setting: Setting) -> AsyncIterator["Hermes"]:
+async def start(setting: SystemContext) -> AsyncIterator["Hermes"]:
     arm = setting.arm
     toolsets = ["memory"] * (arm.memory != "none") + ["session_search"] * arm.session_search
     toolsets += [STOCK_TOOLSET] * arm.stock_tools
@@ -50,7 +50,7 @@ async def start(setting: Setting) -> AsyncIterator["Hermes"]:
 
 
 class Hermes:
-    def __init__(self, setting: Setting, stack: Stack) -> None:
+    def __init__(self, setting: SystemContext, stack: Stack) -> None:
         self.client = ServiceClient(stack, "hermes", {"Authorization": f"Bearer {setting.channel.token}"})
         self.viking = OpenViking(stack) if setting.arm.memory == "openviking" else None
         self._setting = setting
@@ -154,4 +154,4 @@ class Hermes:
         return [Note(code="message-cut", message=message)]
 
 
-AGENT = AgentKind(start, needs, memories=("none", "native", "openviking"))
+AGENT = AgentAdapter(start, needs, memories=("none", "native", "openviking"))

@@ -13,7 +13,7 @@ from memrepro.core.plan import ArmSpec
 from memrepro.core.results import Note
 from memrepro.protocols.templates import Templates
 from memrepro.runtime.stack import Stack
-from memrepro.systems.adapter import AgentKind, Answer, Contents, Needs, Plugin, Setting
+from memrepro.systems.adapter import AgentAdapter, AgentPlugin, Answer, Contents, Requirements, SystemContext
 from memrepro.systems.client import ServiceClient
 from memrepro.systems.openviking import TurnStore
 from memrepro.systems.store_agent import LogTail, Store, StoreAgent, check_filling
@@ -212,7 +212,7 @@ class Mem0(ToolStore):
         return await self._checked(self._texts)
 
 
-VIKING_PLUGIN = Plugin(
+VIKING_PLUGIN = AgentPlugin(
     name="openclaw-openviking",
     repository="https://github.com/volcengine/OpenViking",
     commit="18897e46d272de4653352666d877348ee95f2dcd",  # v0.3.22
@@ -227,17 +227,17 @@ TOOLS = {
 SEARCH_TOOLS = {"memory_search", "memory_recall", "ov_search"}
 
 
-def needs(arm: ArmSpec) -> Needs:
+def needs(arm: ArmSpec) -> Requirements:
     check_filling(arm, "agent" if arm.memory == "native" else "direct")
     if arm.memory == "none":
-        return Needs(["openclaw"])
+        return Requirements(["openclaw"])
     if arm.memory == "openviking":
-        return Needs(["openviking", "openclaw"], ["extract", "embed"], plugins=[VIKING_PLUGIN])
-    return Needs(["openclaw"], ["extract", "embed"])
+        return Requirements(["openviking", "openclaw"], ["extract", "embed"], plugins=[VIKING_PLUGIN])
+    return Requirements(["openclaw"], ["extract", "embed"])
 
 
 @asynccontextmanager
-async def start(setting: Setting) -> AsyncIterator["OpenClaw"]:
+async def start(setting: SystemContext) -> AsyncIterator["OpenClaw"]:
     arm, snapshot = setting.arm, setting.snapshot
     values = {
         "keep_questions": arm.keep_questions,
@@ -264,7 +264,7 @@ async def start(setting: Setting) -> AsyncIterator["OpenClaw"]:
 class OpenClaw(StoreAgent):
     read_only_tools = SEARCH_TOOLS | {"memory_get", "memory_list", "read"}
 
-    def __init__(self, setting: Setting, stack: Stack, api: Api, store: Store | None) -> None:
+    def __init__(self, setting: SystemContext, stack: Stack, api: Api, store: Store | None) -> None:
         super().__init__(setting, stack, store)
         self._api = api
 
@@ -289,4 +289,4 @@ class OpenClaw(StoreAgent):
             await self.store.drain()
 
 
-AGENT = AgentKind(start, needs, memories=tuple(TOOLS))
+AGENT = AgentAdapter(start, needs, memories=tuple(TOOLS))

@@ -14,15 +14,15 @@ from memrepro.core.results import Note
 from memrepro.protocols.templates import BARE_QUESTION, task_prompt
 from memrepro.systems.adapter import (
     PROBED_HITS,
-    AgentKind,
+    AgentAdapter,
     Answer,
     Contents,
     Memory,
-    Needs,
-    Setting,
+    Requirements,
+    SystemContext,
     Unsupported,
 )
-from memrepro.systems.catalog import memory_kind
+from memrepro.systems.catalog import find_memory
 from memrepro.systems.context import Context, fit
 from memrepro.systems.layouts import Page
 from memrepro.systems.rankers import Bm25, Dense, best_first
@@ -31,16 +31,16 @@ RERANKERS = ("bm25", "dense")
 
 
 @asynccontextmanager
-async def start(setting: Setting) -> AsyncIterator["Reader"]:
-    async with memory_kind(setting.arm.memory).start(setting) as memory:
+async def start(setting: SystemContext) -> AsyncIterator["Reader"]:
+    async with find_memory(setting.arm.memory).start(setting) as memory:
         yield Reader(setting, memory)
 
 
 class Reader:
-    def __init__(self, setting: Setting, memory: Memory) -> None:
+    def __init__(self, setting: SystemContext, memory: Memory) -> None:
         self.memory = memory
         self._setting = setting
-        self._ranks = memory_kind(setting.arm.memory).ranks
+        self._ranks = find_memory(setting.arm.memory).ranks
         self._notes: dict[str, Note] = {}
 
     async def ingest(self, history: History) -> None:
@@ -102,8 +102,8 @@ class Reader:
         return messages
 
 
-def needs(arm: ArmSpec) -> Needs:
-    memory = memory_kind(arm.memory)
+def needs(arm: ArmSpec) -> Requirements:
+    memory = find_memory(arm.memory)
     if arm.rerank not in (None, *RERANKERS):
         raise unknown_name("rerank", str(arm.rerank), RERANKERS)
     if arm.rerank and not memory.ranks:
@@ -111,4 +111,4 @@ def needs(arm: ArmSpec) -> Needs:
     return replace(memory.needs, answer_roles=["embed"]) if arm.rerank == "dense" else memory.needs
 
 
-AGENT = AgentKind(start, needs, tracks=("single-turn", "rag", "spec"))
+AGENT = AgentAdapter(start, needs, tracks=("single-turn", "rag", "spec"))

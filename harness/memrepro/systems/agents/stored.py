@@ -7,15 +7,15 @@ from dataclasses import replace
 from memrepro.benchmarks.loaders.vaka import STORED_ANSWER
 from memrepro.core.dataset import Question
 from memrepro.core.errors import InputError
-from memrepro.systems.adapter import AgentKind, Answer, Setting
+from memrepro.systems.adapter import AgentAdapter, Answer, SystemContext
 from memrepro.systems.agents.reader import Reader
-from memrepro.systems.catalog import memory_kind
+from memrepro.systems.catalog import find_memory
 
 
 @asynccontextmanager
-async def start(setting: Setting) -> AsyncIterator["Stored"]:
+async def start(setting: SystemContext) -> AsyncIterator["Stored"]:
     name = "none" if setting.snapshot else setting.arm.memory  # once filled, the memory is not consulted
-    async with memory_kind(name).start(replace(setting, snapshot=None)) as memory:
+    async with find_memory(name).start(replace(setting, snapshot=None)) as memory:
         yield Stored(setting, memory)
 
 
@@ -26,6 +26,6 @@ class Stored(Reader):
         return Answer(question.details[STORED_ANSWER])
 
 
-AGENT = AgentKind(
-    start, lambda arm: replace(memory_kind(arm.memory).needs, canary=False), tracks=["single-turn"]
+AGENT = AgentAdapter(
+    start, lambda arm: replace(find_memory(arm.memory).needs, canary=False), tracks=["single-turn"]
 )

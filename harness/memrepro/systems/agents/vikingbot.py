@@ -9,7 +9,7 @@ from memrepro.core.dataset import Question
 from memrepro.core.errors import ModelError
 from memrepro.core.plan import ArmSpec
 from memrepro.runtime.stack import Stack
-from memrepro.systems.adapter import AgentKind, Answer, Needs, Setting
+from memrepro.systems.adapter import AgentAdapter, Answer, Requirements, SystemContext
 from memrepro.systems.client import ServiceClient
 from memrepro.systems.openviking import TurnStore
 from memrepro.systems.store_agent import LogTail, StoreAgent, check_filling
@@ -27,15 +27,15 @@ NO_REPLY = "I've completed processing but have no response to give."
 MISSED_RECALL = re.compile(r"\| (?:WARNING|ERROR) *\| vikingbot\.agent\.memory:\S+ - (.*)")
 
 
-def needs(arm: ArmSpec) -> Needs:
+def needs(arm: ArmSpec) -> Requirements:
     check_filling(arm, "direct")
     if arm.memory == "none":
-        return Needs(["vikingbot"])
-    return Needs(["openviking", "vikingbot"], ["extract", "embed"])
+        return Requirements(["vikingbot"])
+    return Requirements(["openviking", "vikingbot"], ["extract", "embed"])
 
 
 @asynccontextmanager
-async def start(setting: Setting) -> AsyncIterator["VikingBot"]:
+async def start(setting: SystemContext) -> AsyncIterator["VikingBot"]:
     arm = setting.arm
     values = {"keep_questions": arm.keep_questions, "stock_tools": arm.stock_tools}
     async with AsyncExitStack() as exits:
@@ -52,7 +52,7 @@ class VikingBot(StoreAgent):
     store: TurnStore | None
 
     def __init__(
-        self, setting: Setting, stack: Stack, client: ServiceClient, store: TurnStore | None
+        self, setting: SystemContext, stack: Stack, client: ServiceClient, store: TurnStore | None
     ) -> None:
         super().__init__(setting, stack, store)
         self._client = client
@@ -97,4 +97,4 @@ class VikingBot(StoreAgent):
             raise ModelError("VikingBot stopped waiting for its memory, and answered without it")
 
 
-AGENT = AgentKind(start, needs, memories=("none", "openviking"))
+AGENT = AgentAdapter(start, needs, memories=("none", "openviking"))

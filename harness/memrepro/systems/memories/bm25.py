@@ -2,8 +2,8 @@
 
 from contextlib import nullcontext
 
-from memrepro.systems.adapter import MemoryKind, Needs
+from memrepro.systems.adapter import MemoryAdapter, Requirements
 from memrepro.systems.passages import Passages
 from memrepro.systems.rankers import Bm25
 
-MEMORY = MemoryKind(lambda setting: nullcontext(Passages(setting.snapshot, Bm25())), Needs())
+MEMORY = MemoryAdapter(lambda setting: nullcontext(Passages(setting.snapshot, Bm25())), Requirements())

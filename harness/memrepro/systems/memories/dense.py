@@ -2,10 +2,11 @@
 
 from contextlib import nullcontext
 
-from memrepro.systems.adapter import MemoryKind, Needs
+from memrepro.systems.adapter import MemoryAdapter, Requirements
 from memrepro.systems.passages import Passages
 from memrepro.systems.rankers import Dense
 
-MEMORY = MemoryKind(
-    lambda setting: nullcontext(Passages(setting.snapshot, Dense(setting.channel))), Needs(roles=["embed"])
+MEMORY = MemoryAdapter(
+    lambda setting: nullcontext(Passages(setting.snapshot, Dense(setting.channel))),
+    Requirements(roles=["embed"]),
 )

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 
-from memrepro.systems.adapter import MemoryKind, Needs
+from memrepro.systems.adapter import MemoryAdapter, Requirements
 from memrepro.systems.passages import Passages
 
-MEMORY = MemoryKind(lambda setting: nullcontext(Passages(setting.snapshot)), Needs(), ranks=False)
+MEMORY = MemoryAdapter(lambda setting: nullcontext(Passages(setting.snapshot)), Requirements(), ranks=False)

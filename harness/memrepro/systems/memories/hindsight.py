@@ -8,7 +8,7 @@ from typing import Any
 from memrepro.core.dataset import History, Hit, Question
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
-from memrepro.systems.adapter import Contents, MemoryKind, Needs, Setting
+from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, SystemContext
 from memrepro.systems.client import REQUEST_SECONDS, ServiceClient, time_of
 from memrepro.systems.transcript import session_header, turn_lines
 
@@ -25,7 +25,7 @@ NOTES = [
 
 
 @asynccontextmanager
-async def start(setting: Setting) -> AsyncIterator["Hindsight"]:
+async def start(setting: SystemContext) -> AsyncIterator["Hindsight"]:
     async with setting.services() as stack, aclosing(ServiceClient(stack, "hindsight", {})) as client:
         memory = Hindsight(client, stack)
         if not setting.snapshot:
@@ -90,4 +90,4 @@ class Hindsight:
         await self._client.poll(is_idle, "finishing its consolidation", REQUEST_SECONDS)
 
 
-MEMORY = MemoryKind(start, Needs(services=["postgres", "hindsight"], roles=["extract", "embed"]))
+MEMORY = MemoryAdapter(start, Requirements(services=["postgres", "hindsight"], roles=["extract", "embed"]))

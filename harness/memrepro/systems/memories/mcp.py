@@ -16,8 +16,8 @@ from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.manifests import validate
 from memrepro.core.record import Record
 from memrepro.scoring.words import search_words
-from memrepro.systems.adapter import Contents, MemoryKind, Needs, Unsupported
-from memrepro.systems.mcp_client import Server, Tools, connected, require_sdk
+from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, Unsupported
+from memrepro.systems.mcp_client import McpServer, Tools, connected, require_sdk
 from memrepro.systems.plugins import keep, working_copy
 from memrepro.systems.transcript import session_header, transcript, turn_lines
 
@@ -136,16 +136,16 @@ def _strings(value: Any) -> Iterator[str]:
         yield value
 
 
-def server_of(connection: Mapping[str, Any]) -> Server:
+def server_of(connection: Mapping[str, Any]) -> McpServer:
     require_sdk()
-    server = validate(Server, connection, "connections")
+    server = validate(McpServer, connection, "connections")
     if bool(server.command) == bool(server.url):
         raise InputError("an MCP server needs a command or a url", remedy="See docs/systems/mcp.md.")
     return server
 
 
 @asynccontextmanager
-async def opened(server: Server, mapping: ToolMap, snapshot: Path | None) -> AsyncIterator[McpMemory]:
+async def opened(server: McpServer, mapping: ToolMap, snapshot: Path | None) -> AsyncIterator[McpMemory]:
     with working_copy(snapshot) as folder:
         async with AsyncExitStack() as exits:
             yield McpMemory(
@@ -153,9 +153,9 @@ async def opened(server: Server, mapping: ToolMap, snapshot: Path | None) -> Asy
             )
 
 
-MEMORY = MemoryKind(
+MEMORY = MemoryAdapter(
     lambda setting: opened(server_of(setting.connection), setting.options(ToolMap), setting.snapshot),
-    Needs(external=True, serial=True),
+    Requirements(external=True, serial=True),
     ToolMap,
     preflight=server_of,
 )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from memrepro.benchmarks.locomo_annotations import Observation
 from memrepro.core.dataset import Session
 from memrepro.core.errors import ServiceError
-from memrepro.systems.adapter import Setting
+from memrepro.systems.adapter import SystemContext
 from memrepro.systems.session_notes import ask_about, notes_memory
 
 INSTRUCTIONS = (
@@ -30,7 +30,7 @@ def read_observations(reply: str, session: Session) -> list[Observation]:
     return found
 
 
-async def _write(setting: Setting, session: Session) -> Sequence[Observation]:
+async def _write(setting: SystemContext, session: Session) -> Sequence[Observation]:
     return read_observations(await ask_about(setting, session, INSTRUCTIONS, "Observations"), session)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from memrepro.benchmarks.locomo_annotations import Observation
 from memrepro.core.dataset import Session
-from memrepro.systems.adapter import Setting
+from memrepro.systems.adapter import SystemContext
 from memrepro.systems.session_notes import as_summary, ask_about, notes_memory
 
 INSTRUCTIONS = (
@@ -13,7 +13,7 @@ INSTRUCTIONS = (
 )
 
 
-async def _write(setting: Setting, session: Session) -> Sequence[Observation]:
+async def _write(setting: SystemContext, session: Session) -> Sequence[Observation]:
     return as_summary(session, await ask_about(setting, session, INSTRUCTIONS, "Summary"))
 
 

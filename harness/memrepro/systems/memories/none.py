@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 
 from memrepro.core.dataset import History
-from memrepro.systems.adapter import MemoryKind, Needs
+from memrepro.systems.adapter import MemoryAdapter, Requirements
 from memrepro.systems.passages import Passages
 
 
@@ -12,4 +12,4 @@ class Nothing(Passages):
         pass
 
 
-MEMORY = MemoryKind(lambda setting: nullcontext(Nothing(None)), Needs(), ranks=False)
+MEMORY = MemoryAdapter(lambda setting: nullcontext(Nothing(None)), Requirements(), ranks=False)

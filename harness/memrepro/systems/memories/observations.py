@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from memrepro.benchmarks.locomo_annotations import AnnotatedSession, Observation
 from memrepro.core.dataset import Session
-from memrepro.systems.adapter import Setting
+from memrepro.systems.adapter import SystemContext
 from memrepro.systems.session_notes import notes_memory
 
 
-async def _read(_: Setting, session: Session) -> Sequence[Observation] | None:
+async def _read(_: SystemContext, session: Session) -> Sequence[Observation] | None:
     return session.observations if isinstance(session, AnnotatedSession) else None
 
 

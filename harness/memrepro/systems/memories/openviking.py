@@ -11,21 +11,21 @@ from pydantic import Field
 
 from memrepro.core.dataset import History, Hit, Question, Session
 from memrepro.runtime.stack import Stack
-from memrepro.systems.adapter import Contents, MemoryKind, Needs, Setting, Unsupported
-from memrepro.systems.openviking import Identity, OpenViking
+from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, SystemContext, Unsupported
+from memrepro.systems.openviking import Account, OpenViking
 from memrepro.systems.transcript import transcript, turn_lines
 
 ROLES = ("user", "assistant")
 
 
-class Options(Identity):
+class Options(Account):
     # "roles": a message for each turn, the first speaker's as the user's and the others' as the assistant's
     messages: Literal["transcript", "roles"] = "transcript"
     turns_per_commit: int | None = Field(default=None, gt=0)  # by default, a whole session
 
 
 @asynccontextmanager
-async def start(setting: Setting) -> AsyncIterator["VikingMemory"]:
+async def start(setting: SystemContext) -> AsyncIterator["VikingMemory"]:
     options = setting.options(Options)
     async with setting.services() as stack, OpenViking(stack, options).opened() as viking:
         yield VikingMemory(viking, stack, options)
@@ -73,4 +73,4 @@ class VikingMemory:
         await self._stack.save(snapshot)
 
 
-MEMORY = MemoryKind(start, Needs(services=["openviking"], roles=["extract", "embed"]), Options)
+MEMORY = MemoryAdapter(start, Requirements(services=["openviking"], roles=["extract", "embed"]), Options)

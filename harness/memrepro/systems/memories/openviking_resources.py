@@ -13,7 +13,7 @@ from memrepro.benchmarks.documents import Filed, heading_of
 from memrepro.core.dataset import History, Hit, Question, Session
 from memrepro.core.record import Record
 from memrepro.runtime.stack import Stack
-from memrepro.systems.adapter import Contents, MemoryKind, Needs, Setting, Unsupported
+from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, SystemContext, Unsupported
 from memrepro.systems.openviking import OpenViking
 from memrepro.systems.transcript import transcript
 
@@ -27,13 +27,13 @@ class Options(Record):
 
 
 @asynccontextmanager
-async def start(setting: Setting) -> AsyncIterator["Resources"]:
+async def start(setting: SystemContext) -> AsyncIterator["Resources"]:
     async with setting.services() as stack, Resources(stack, setting).opened() as resources:
         yield resources
 
 
 class Resources(OpenViking):
-    def __init__(self, stack: Stack, setting: Setting) -> None:
+    def __init__(self, stack: Stack, setting: SystemContext) -> None:
         super().__init__(stack)
         self._options = setting.options(Options)
         self._waiting: dict[int, tuple[str, bytes]] = {}
@@ -103,4 +103,4 @@ def markdown(document: Session) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-MEMORY = MemoryKind(start, Needs(services=["openviking"], roles=["extract", "embed"]), Options)
+MEMORY = MemoryAdapter(start, Requirements(services=["openviking"], roles=["extract", "embed"]), Options)

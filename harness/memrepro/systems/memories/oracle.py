@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from memrepro.core.dataset import Hit, Question
-from memrepro.systems.adapter import MemoryKind, Needs
+from memrepro.systems.adapter import MemoryAdapter, Requirements
 from memrepro.systems.passages import Passages
 
 
@@ -22,4 +22,4 @@ class Oracle(Passages):
         return [hit for hit in await super().search(question, top_k) if hit.sources[0] in evidence]
 
 
-MEMORY = MemoryKind(lambda setting: nullcontext(Oracle(setting.snapshot)), Needs(), ranks=False)
+MEMORY = MemoryAdapter(lambda setting: nullcontext(Oracle(setting.snapshot)), Requirements(), ranks=False)

@@ -9,8 +9,8 @@ from typing import Any
 from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import InputError, ServiceError
 from memrepro.core.record import Record
-from memrepro.systems.adapter import MemoryKind, Needs, Setting
-from memrepro.systems.mcp_client import Server
+from memrepro.systems.adapter import MemoryAdapter, Requirements, SystemContext
+from memrepro.systems.mcp_client import McpServer
 from memrepro.systems.memories.mcp import McpMemory, Tool, ToolMap, opened, server_of
 
 REMEDY = "It needs macOS on Apple silicon or Windows, a subscription, `verbative-memory login` and `setup`."
@@ -25,7 +25,7 @@ class Options(Record):
     search: Tool = Tool(tool="search")
 
 
-def engine(connection: Mapping[str, Any]) -> Server:
+def engine(connection: Mapping[str, Any]) -> McpServer:
     server = server_of({"command": ["verbative-memory"], **connection})
     if not shutil.which(server.command[0]):
         raise InputError(f"Verbative is unavailable: {server.command[0]} is not installed", remedy=REMEDY)
@@ -33,14 +33,14 @@ def engine(connection: Mapping[str, Any]) -> Server:
 
 
 @asynccontextmanager
-async def start(setting: Setting) -> AsyncIterator[McpMemory]:
+async def start(setting: SystemContext) -> AsyncIterator[McpMemory]:
     server, mapping = engine(setting.connection), ToolMap(**dict(setting.options(Options)))
     await _require_recall(server, mapping)
     async with opened(server, mapping, setting.snapshot) as memory:
         yield memory
 
 
-async def _require_recall(server: Server, mapping: ToolMap) -> None:
+async def _require_recall(server: McpServer, mapping: ToolMap) -> None:
     """Without its entitlement or its models it starts and finds nothing, which must not pass for a score."""
     told = Turn("1", "Ines", f"My cottage is called {MARKER}.")
     try:
@@ -53,4 +53,4 @@ async def _require_recall(server: Server, mapping: ToolMap) -> None:
         raise InputError("Verbative is unavailable: it does not find what it was just told", remedy=REMEDY)
 
 
-MEMORY = MemoryKind(start, Needs(external=True, serial=True), Options, preflight=engine)
+MEMORY = MemoryAdapter(start, Requirements(external=True, serial=True), Options, preflight=engine)
