@@ -18,7 +18,7 @@ from memrepro.protocols.templates import answer_in, render_question
 from memrepro.systems.agents.reader import Reader
 from memrepro.systems.catalog import check_arm
 from memrepro.systems.context import fit
-from memrepro.systems.layouts import Page
+from memrepro.systems.formatters import Page
 from memrepro.systems.memories.new_observations import read_observations
 from memrepro.systems.passages import Passages
 from memrepro.systems.tokens import count_tokens

@@ -27,6 +27,15 @@ class ArmSpec(Record):
     keep_questions: bool = optional(False)  # questions and answers stay in it
     stock_tools: bool = optional(False)  # the agent keeps its shell and web tools
 
+    @property
+    def has_memory(self) -> bool:
+        return self.memory != "none"
+
+    @property
+    def uses_gold(self) -> bool:
+        """Only this control is shown the gold evidence. It goes by name, so that no adapter can ask for it."""
+        return self.memory == "oracle"
+
 
 class Pin(Record):
     version: str

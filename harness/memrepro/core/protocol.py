@@ -49,7 +49,7 @@ class Reading(Record):
 
     request: dict[str, JsonValue] = {"temperature": 0}
     role: Literal["user", "system"] = optional("user")  # of the message that holds the reader's prompt
-    layout: Name = optional("sessions")  # a module of systems/layouts
+    layout: Name = optional("sessions")  # one of systems/formatters.py
     by_date: bool = optional(False)  # hits are shown oldest first
     overflow: Literal["cut", "skip", "keep-earliest", "keep-latest"] = optional("cut")
     candidates: int = optional(50, gt=0)  # the fewest that a search is asked for before a rerank

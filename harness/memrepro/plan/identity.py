@@ -17,8 +17,9 @@ from memrepro.gateway.endpoint import Endpoint
 from memrepro.plan.job import Job
 from memrepro.plan.pins import pin_names
 from memrepro.runtime.images import Build
-from memrepro.scoring.graders import grader_module
+from memrepro.scoring.graders import grader_source
 from memrepro.scoring.judge import judging_parts
+from memrepro.scoring.metrics import metric_modules
 from memrepro.systems.catalog import adapter_modules, is_reader, requirements_of
 
 # These name the work, choose which of it is done, or say how to pay and wait for it. They change no result.
@@ -120,11 +121,8 @@ class Identity:
             f"memrepro.benchmarks.loaders.{protocol.benchmark}",
             *adapter_modules(self._arm),
         )
-        asking = (
-            *("memrepro.run.answer", "memrepro.run.hits", "memrepro.protocols.upstream"),
-            f"memrepro.systems.layouts.{protocol.reading.layout}",
-        )
-        metrics = (f"memrepro.scoring.metrics.{name}" for name in protocol.metrics)
+        asking = ("memrepro.run.answer", "memrepro.run.hits", "memrepro.protocols.upstream")
+        metrics = metric_modules(protocol.metrics)
         return {
             "ingest": stage_digest(*filling),
             "answer": stage_digest(*asking),
@@ -143,7 +141,7 @@ def judge_identity(judge: Endpoint, protocol: Protocol) -> list[Any]:
 
 
 def _judging_code(protocol: Protocol) -> str:
-    return stage_digest("memrepro.run.judge", grader_module(protocol).__name__)
+    return stage_digest("memrepro.run.judge", grader_source(protocol))
 
 
 def differences(before: Any, after: Any, path: str = "") -> Iterator[str]:

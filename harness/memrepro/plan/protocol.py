@@ -10,12 +10,12 @@ from typing import Any
 from memrepro.benchmarks.catalog import find_benchmark
 from memrepro.core.errors import DownloadError, InputError, unknown_name
 from memrepro.core.manifests import locate, overlay, read_lineage, validate
-from memrepro.core.modules import named_module
 from memrepro.core.protocol import EVERY_CATEGORY, Prompt, Protocol
 from memrepro.protocols.templates import CHOICES, Template, Templates, parse_template, slots, task_prompt
 from memrepro.protocols.upstream import read_upstream
 from memrepro.scoring.graders import grader_module
 from memrepro.scoring.metrics import Metrics
+from memrepro.systems.formatters import find_formatter
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,14 @@ def _judging_prompts(protocol: Protocol) -> Iterator[Use]:
 
 def _asking_prompts(protocol: Protocol) -> Iterator[Use]:
     prompts, reading = protocol.prompts, protocol.reading
-    layout = named_module("memrepro.systems.layouts", "layout", reading.layout)
+    layout = find_formatter(reading.layout)
     asked = {"question", "date", *find_benchmark(protocol.benchmark).question_details}
-    read = {"context", *getattr(layout, "FIELDS", ()), *asked}
+    read = {*layout.fields, *asked}
     yield Use("ingest", "prompts.ingest", prompts.ingest, {"date"})
     yield Use("instructions", "prompts.instructions", prompts.instructions)
     yield Use("question", "prompts.question", prompts.question, asked, {"question"})
     yield Use("reader", "prompts.reader", prompts.reader, read, {"context", "question"})
-    _require(getattr(layout, "PROMPTS", ()), reading.prompts, "reading.prompts")
+    _require(layout.prompts, reading.prompts, "reading.prompts")
     for name, prompt in reading.prompts.items():
         if name == "context":
             yield Use(name, "reading.prompts.context", prompt, read, {"context"})

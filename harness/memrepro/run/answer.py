@@ -22,9 +22,8 @@ from memrepro.run.probing import check_probes
 from memrepro.run.stores import CaseGroup
 from memrepro.scoring.recall import Haystack
 from memrepro.scoring.replies import looks_like_error
-from memrepro.systems.adapter import Answer
+from memrepro.systems.adapter import Answer, RevealedQuestion
 from memrepro.systems.catalog import is_reader, requirements_of
-from memrepro.systems.memories.oracle import RevealedQuestion
 
 FAILURES_IN_A_ROW = 8  # then the case's other questions are left for a rerun
 QUESTIONS_PER_COPY = 8  # fewer do not repay starting the services again

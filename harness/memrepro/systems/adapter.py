@@ -130,6 +130,13 @@ class MemoryAdapter:
 
 
 @dataclass(frozen=True)
+class RevealedQuestion(Question):
+    """What the oracle is asked. No other arm is ever given one."""
+
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Answer:
     text: str | None  # as it was replied; None where the plan has no reader
     hits: Sequence[Hit] | None = None  # what a reader was shown

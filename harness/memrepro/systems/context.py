@@ -8,7 +8,7 @@ from itertools import groupby
 from memrepro.core.dataset import Hit
 from memrepro.core.plan import ArmSpec
 from memrepro.core.protocol import Reading
-from memrepro.systems.layouts import Page, find_layout
+from memrepro.systems.formatters import Page, find_formatter
 from memrepro.systems.tokens import count_tokens
 
 
@@ -27,7 +27,7 @@ def fit(page: Page, reading: Reading, arm: ArmSpec) -> Context:
         shown = hits[::-1] if survival else hits
         if reading.by_date:
             shown = sorted(shown, key=lambda hit: hit.time.isoformat() if hit.time else "")
-        fields = find_layout(reading.layout)(replace(page, hits=shown))
+        fields = find_formatter(reading.layout)(replace(page, hits=shown))
         return Context(hits, fields, sum(map(count_tokens, fields.values())) if hits else 0)
 
     def overflows(hits: Sequence[Hit]) -> bool:

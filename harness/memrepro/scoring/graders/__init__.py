@@ -68,6 +68,10 @@ def grader_module(protocol: Protocol) -> ModuleType:
     return module
 
 
+def grader_source(protocol: Protocol) -> str:
+    return grader_module(protocol).__name__
+
+
 def find_grader(protocol: Protocol) -> Grader:
     grade: Grader = grader_module(protocol).grade
     return grade

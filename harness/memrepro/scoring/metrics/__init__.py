@@ -48,3 +48,7 @@ class Metrics:
         if self._version == 1:
             outcome = replace(outcome, any_script=False)
         return {name: value for measure in self._measures for name, value in measure(outcome).items()}
+
+
+def metric_modules(names: Iterable[str]) -> list[str]:
+    return [f"{__name__}.{name}" for name in names]

@@ -24,7 +24,7 @@ from memrepro.systems.adapter import (
 )
 from memrepro.systems.catalog import find_memory
 from memrepro.systems.context import Context, fit
-from memrepro.systems.layouts import Page
+from memrepro.systems.formatters import Page
 from memrepro.systems.rankers import Bm25, Dense, best_first
 
 RERANKERS = ("bm25", "dense")

@@ -2,18 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 
 from memrepro.core.dataset import Hit, Question
-from memrepro.systems.adapter import MemoryAdapter, Requirements
+from memrepro.systems.adapter import MemoryAdapter, Requirements, RevealedQuestion
 from memrepro.systems.passages import Passages
-
-
-@dataclass(frozen=True)
-class RevealedQuestion(Question):
-    """What the oracle is asked. No other arm is ever given one."""
-
-    evidence: tuple[str, ...] = ()
 
 
 class Oracle(Passages):
