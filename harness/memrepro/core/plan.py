@@ -33,7 +33,7 @@ class ArmSpec(Record):
 
     @property
     def uses_gold(self) -> bool:
-        """Only this control is shown the gold evidence. It goes by name, so that no adapter can ask for it."""
+        """Only this control is shown gold evidence. It goes by name, so that no adapter can ask for it."""
         return self.memory == "oracle"
 
 
