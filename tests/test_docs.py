@@ -1,47 +1,124 @@
+"""The manual against the product: its links lead somewhere, its examples load, and it names what exists."""
+
 import re
+import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
+
+from memrepro import __version__
+from memrepro.cli.app import app
+from memrepro.core.plan import ArmSpec
+from memrepro.core.protocol import Grading, Prompts, Protocol, Reading, UpstreamPrompt
+from memrepro.evidence.claims import Claim, Published
+from memrepro.gateway.endpoint import Access, Price
+from memrepro.run.settings import Settings, Trial
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("published-results/*.md")]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = sorted({*MANUAL, *ROOT.glob("*.md"), *ROOT.glob("published-results/*.md")})
+COMMANDS = get_command(app).commands
+FENCE = re.compile(r"```(\w*)\n(.*?)```", re.DOTALL)
 
 
-def anchors(page):
-    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+def read(page):
+    return (ROOT / page).read_text("utf-8")
+
+
+def prose(page):
+    return FENCE.sub("", read(page))
+
+
+def examples(page, language):
+    return [body for named, body in FENCE.findall(read(page)) if named == language]
+
+
+def code_words(page):
+    code = " ".join([*re.findall(r"`([^`]+)`", prose(page)), *examples(page, "toml")])
+    return set(re.findall(r"[\w-]+", code))
+
+
+def exists(target, anchor):
+    if not (anchor and target.is_file()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.+)", prose(target), re.MULTILINE)
+    return anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    found = re.findall(r'(?:\]\(|src=")(?!http)([^)#"]*)(?:#([^)]*))?[)"]', prose(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
 
 
 def test_every_link_leads_somewhere():
-    broken = []
-    for page in PAGES:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)(?:#([^)]*))?\)", page.read_text()):
-            target = page.parent / path if path else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {path}#{anchor}")
-    assert not broken
+    assert [(page.name, *link) for page in PAGES for link in links(page) if not exists(*link)] == []
+
+
+def test_the_readme_links_to_every_page():
+    assert {page.resolve() for page in MANUAL[1:]} - {page for page, _ in links(MANUAL[0])} == set()
 
 
 @pytest.mark.parametrize("folder", ["harness", "manifests", "compose"])
 def test_every_page_that_a_message_names_exists(folder):
-    sources = (file for pattern in ("*.py", "*.toml") for file in (ROOT / folder).rglob(pattern))
-    named = {page for file in sources for page in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", file.read_text())}
-    assert not [page for page in named if not (ROOT / page).exists()]
+    sources = (file for pattern in ("*.py", "*.toml", "*.yaml") for file in (ROOT / folder).rglob(pattern))
+    pattern = r"(?<![\w/])(docs/[\w/-]+\.md|CONTRIBUTING\.md)(?:#([\w-]+))?"
+    named = {link for file in sources for link in re.findall(pattern, read(file))}
+    assert sorted(link for link in named if not exists(ROOT / link[0], link[1])) == []
 
 
-def last_column(page):
-    return re.findall(r"`([\w/.-]+)` \|$", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+def test_every_test_that_a_page_names_exists():
+    named = {name for page in PAGES for name in re.findall(r"`(test_\w+)`", prose(page))}
+    tests = "".join(map(read, ROOT.glob("tests/**/test_*.py")))
+    assert named
+    assert [name for name in named if f"def {name}(" not in tests] == []
 
 
-@pytest.mark.parametrize(("page", "rows"), [("pitfalls", 25), ("faults", 7)])
-def test_every_test_that_a_page_names_exists(page, rows):
-    named = last_column(f"reference/{page}.md")
-    tests = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.py"))
-    assert len(named) == rows
-    assert not [name for name in named if f"def test_{name}(" not in tests]
+def test_every_fixture_example_and_manifest_that_a_page_names_exists():
+    pattern = r"`((?:tests|examples|manifests)/[\w/.-]*)`"
+    named = {path for page in PAGES for path in re.findall(pattern, prose(page))}
+    assert named
+    assert [path for path in named if not (ROOT / path).exists()] == []
 
 
-def test_every_format_has_its_fixture():
-    named = last_column("formats.md")
-    assert len(named) == 18
-    assert not [name for name in named if not (ROOT / "tests" / name).exists()]
+def test_every_command_is_in_the_reference():
+    assert COMMANDS.keys() - code_words("docs/reference/settings.md") == set()
+
+
+def test_every_experiment_is_in_the_manual():
+    experiments = {file.stem for file in ROOT.glob("manifests/experiments/*.toml")}
+    assert experiments.difference(*map(code_words, MANUAL)) == set()
+
+
+@pytest.mark.parametrize(
+    ("page", "records"),
+    [
+        ("reference/settings", [Settings, Trial, ArmSpec]),
+        ("reference/protocols", [Protocol, Prompts, Reading, Grading, UpstreamPrompt]),
+        ("how-to/providers", [Access, Price]),
+        ("how-to/reproduce", [Claim, Published]),
+    ],
+)
+def test_every_setting_is_on_its_page(page, records):
+    keys = {key for record in records for key in record.model_fields} - {"version", "description"}
+    assert keys - code_words(f"docs/{page}.md") == set()
+
+
+def test_every_example_command_parses():
+    blocks = [block.replace("\\\n", "") for page in PAGES for block in examples(page, "sh")]
+    lines = [line for block in blocks for line in block.splitlines() if line.startswith("memrepro ")]
+    assert lines
+    for line in lines:
+        _, name, *arguments = shlex.split(line, comments=True)
+        assert COMMANDS[name].make_context(name, arguments).args == [], line
+
+
+def test_the_example_claim_is_valid():
+    [example] = examples("docs/how-to/reproduce.md", "toml")
+    claim = Claim.model_validate(tomllib.loads(example))
+    assert claim.score("BM25").describes(ArmSpec(agent="reader", memory="bm25"))
+
+
+def test_the_citation_names_this_version():
+    assert f"version: {__version__}" in read("CITATION.cff").splitlines()

@@ -1,4 +1,4 @@
-"""The README's examples, as written, on two questions of the sample, with a scripted server for OpenAI."""
+"""The README's and the tutorial's examples, on two questions of the sample, with a server for OpenAI."""
 
 import os
 import re
@@ -13,7 +13,10 @@ from memrepro.benchmarks.locomo import SAMPLE
 from support.models import judge, play
 
 ROOT = Path(__file__).parents[2]
-FIRST_STEPS, *EXAMPLES = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+SHELL = re.compile(r"```sh\n(.*?)```", re.DOTALL)
+FIRST_STEPS, *EXAMPLES = SHELL.findall((ROOT / "README.md").read_text("utf-8"))
+_INSTALL, *TUTORIAL = SHELL.findall((ROOT / "docs" / "tutorial.md").read_text("utf-8"))
+EXAMPLES.append("".join(TUTORIAL))  # each of its steps needs the one before
 
 
 def test_ci_takes_the_first_steps():
