@@ -1,6 +1,6 @@
 import pytest
 
-from memrepro.cli.claims import print_best_reachable, print_claims
+from memrepro.cli.output import print_best_reachable, print_claims
 from memrepro.core.calls import ModelSpec
 from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled

@@ -1,6 +1,6 @@
 import pytest
 
-from memrepro.cli.tables import print_arms
+from memrepro.cli.output import print_arms
 from memrepro.core.calls import Usage
 from memrepro.core.results import Arm, EvidenceHits, Note, Result, Row, Setup, Spend
 from memrepro.scoring.summary import summarise

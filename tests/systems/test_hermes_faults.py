@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from memrepro.cli.launch import launch
+from memrepro.cli.progress import launch
 from memrepro.plan.job import make_job
 from memrepro.plan.settings import read_request
 from memrepro.run.result import load_run

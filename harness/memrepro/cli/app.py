@@ -12,19 +12,10 @@ from typing import Any
 import typer
 
 from memrepro.cli import upkeep
-from memrepro.cli.audit import audit
-from memrepro.cli.calibrate import calibrate
-from memrepro.cli.check import check
-from memrepro.cli.compare import compare
-from memrepro.cli.estimate import estimate
-from memrepro.cli.export import export
-from memrepro.cli.generate import generate
-from memrepro.cli.merge import merge
+from memrepro.cli.judges import calibrate, generate, rejudge
 from memrepro.cli.options import check_variables
-from memrepro.cli.rejudge import rejudge
-from memrepro.cli.replay import replay
-from memrepro.cli.report import report
-from memrepro.cli.run import run
+from memrepro.cli.results import audit, compare, export, report
+from memrepro.cli.run import check, estimate, merge, replay, run
 from memrepro.cli.terminal import err
 from memrepro.core.environment import load_dotenv
 from memrepro.core.errors import MemreproError

@@ -6,12 +6,11 @@ from typing import Any
 
 import typer
 
-from memrepro.cli.launch import confirm_spending, warn_if_uncapped
-from memrepro.cli.progress import Bars
-from memrepro.cli.signals import interruptible
-from memrepro.cli.tables import say
+from memrepro.cli.output import say
+from memrepro.cli.progress import Bars, confirm_spending, warn_if_uncapped
 from memrepro.cli.terminal import err
 from memrepro.core.errors import RunStopped
+from memrepro.core.tasks import interruptible
 from memrepro.gateway.profiles import Profile
 from memrepro.judges.runner import JudgeInput, JudgeSet, Verdicts, make_panel
 from memrepro.plan.settings import read_model_request

@@ -37,10 +37,10 @@ def fetch(
     flags = dict(locals(), full=True)
     from memrepro.benchmarks.errata import load_errata
     from memrepro.cli.progress import provide
-    from memrepro.cli.signals import interruptible
     from memrepro.core.download import Pinned, adopt
     from memrepro.core.outputs import require_outside_exports
     from memrepro.core.paths import cache_dir
+    from memrepro.core.tasks import interruptible
     from memrepro.plan.job import make_job, source_of
     from memrepro.plan.protocol import resolve_prompts
     from memrepro.plan.settings import read_request
@@ -74,7 +74,7 @@ def doctor(
 ) -> None:
     """Report everything that a run would lack, at once. It calls no model."""
     flags = dict(locals())
-    from memrepro.cli.signals import interruptible
+    from memrepro.core.tasks import interruptible
     from memrepro.plan.settings import read_request
     from memrepro.run.doctor import examine
 
@@ -92,14 +92,14 @@ def clean(
     ] = None,
 ) -> None:
     """Remove the processes, containers and temporary folders that killed runs left. Nothing else."""
-    from memrepro.cli.signals import interruptible
+    from memrepro.core.tasks import interruptible
     from memrepro.runtime import leases
 
     keys: list[str] = []
     if run:
         from memrepro.core.outputs import require_folder
-        from memrepro.run.context import delete_namespaces
         from memrepro.run.ledger import ledger_in, open_ledger
+        from memrepro.run.snapshots import delete_namespaces
         from memrepro.systems.remote import FILE_NAME, read_namespace
 
         ledger_in(run)

@@ -126,6 +126,10 @@ def text_of(file: Path, size: int = -1) -> str:
     return head.decode(json.detect_encoding(head), "ignore")
 
 
+def is_run(folder: Path) -> bool:
+    return (folder / LEDGER).is_file()
+
+
 def is_export(folder: Path) -> bool:
     """True of a damaged export too, so that it is audited as one."""
     listed = (folder / "SHA256SUMS").is_file() and (folder / "rows.jsonl").is_file()

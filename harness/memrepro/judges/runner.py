@@ -9,20 +9,21 @@ from memrepro.core.calls import Call, ModelSpec, Origin, Usage, total_usage
 from memrepro.core.dataset import Gold
 from memrepro.core.digests import digest
 from memrepro.core.errors import InputError, RunStopped
+from memrepro.core.outputs import is_run
 from memrepro.core.paths import expand_home
 from memrepro.core.protocol import Protocol
 from memrepro.core.results import Note, Verdict
+from memrepro.core.tasks import together
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.plan.identity import judge_identity
 from memrepro.plan.job import HOSTED_CONCURRENCY, profile_of
 from memrepro.plan.protocol import load_protocol, require_prompts, resolve_prompts
 from memrepro.plan.settings import Request
-from memrepro.run.context import Progress, metered_gateway, together
+from memrepro.run.context import Progress, metered_gateway
 from memrepro.run.entries import Judged
 from memrepro.run.judge import Judge
 from memrepro.run.ledger import Ledger, is_attempt_under, new_attempt, open_side_ledger
-from memrepro.run.result import is_run
 from memrepro.run.usage import notes_on_all, passed_caps
 from memrepro.scoring.judge import judge_name
 from memrepro.scoring.tracing import PASS_MARK

@@ -117,11 +117,11 @@ class Identity:
     def _code(self) -> dict[str, str]:
         protocol = self.job.plan.protocol
         filling = (
-            *("memrepro.run.ingest", "memrepro.run.stores", "memrepro.run.context", GATEWAY),
+            *("memrepro.run.ingest", "memrepro.run.cases", "memrepro.run.context", GATEWAY),
             f"memrepro.benchmarks.loaders.{protocol.benchmark}",
             *adapter_modules(self._arm),
         )
-        asking = ("memrepro.run.answer", "memrepro.run.hits", "memrepro.protocols.upstream")
+        asking = ("memrepro.run.answer", "memrepro.run.cases", "memrepro.protocols.upstream")
         metrics = metric_modules(protocol.metrics)
         return {
             "ingest": stage_digest(*filling),

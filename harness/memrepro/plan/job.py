@@ -14,7 +14,7 @@ from memrepro.core.calls import ModelSpec, Role
 from memrepro.core.dataset import Case, DatasetInfo
 from memrepro.core.errors import DownloadError, InputError, unknown_name
 from memrepro.core.manifests import validate
-from memrepro.core.outputs import require_folder
+from memrepro.core.outputs import is_run, require_folder
 from memrepro.core.plan import ArmSpec, Plan, Shard
 from memrepro.core.protocol import Protocol
 from memrepro.gateway.budget import Caps
@@ -24,7 +24,7 @@ from memrepro.plan.pins import how_to_supply, pins_of
 from memrepro.plan.protocol import load_protocol, resolve_prompts
 from memrepro.plan.sampling import choose_cases, counted, narrow, power_of, stratified
 from memrepro.plan.settings import HANG_SECONDS, Request, Settings
-from memrepro.run.result import is_run, last_start
+from memrepro.run.result import last_start
 from memrepro.runtime import process
 from memrepro.runtime.service import Service
 from memrepro.systems.catalog import check_arm, check_connection, find_agent, memory_names, requirements_of

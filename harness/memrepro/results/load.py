@@ -37,7 +37,7 @@ def is_foreign(path: Path) -> bool:
         return False
     if not path.is_dir():
         return True
-    from memrepro.run.result import is_run
+    from memrepro.core.outputs import is_run
 
     return not is_run(path)
 

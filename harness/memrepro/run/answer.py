@@ -12,14 +12,14 @@ from memrepro.core.calls import Origin, Usage, total_usage
 from memrepro.core.dataset import Hit, Item, Question
 from memrepro.core.errors import ModelError, ServiceError, UnfinishedReply
 from memrepro.core.results import Failure
+from memrepro.core.tasks import together
 from memrepro.gateway.request import Trace, require_finished_turn
 from memrepro.protocols.templates import render_question
-from memrepro.run.backlog import Asked
-from memrepro.run.context import Instance, RunContext, together
+from memrepro.run.cases import Asked, CaseGroup
+from memrepro.run.context import Instance, RunContext
 from memrepro.run.entries import Answered, Ingested, Probe
 from memrepro.run.ledger import new_attempt
 from memrepro.run.probing import check_probes
-from memrepro.run.stores import CaseGroup
 from memrepro.scoring.recall import Haystack
 from memrepro.scoring.replies import looks_like_error
 from memrepro.systems.adapter import Answer, RevealedQuestion

@@ -10,10 +10,11 @@ from memrepro.core.calls import Origin
 from memrepro.core.dataset import History, Question, Session, Turn
 from memrepro.core.errors import ServiceError
 from memrepro.plan.job import Job
-from memrepro.run.context import Instance, RunContext, delete_namespace
+from memrepro.run.context import Instance, RunContext
 from memrepro.run.entries import CANARY, CanaryPassed
 from memrepro.run.ingest import filled
 from memrepro.run.ledger import new_attempt
+from memrepro.run.snapshots import delete_namespace
 from memrepro.systems.catalog import requirements_of
 
 WHEN = datetime(2023, 3, 4, 10)

@@ -1,10 +1,9 @@
 """What the stages of one run share."""
 
 import asyncio
-import shutil
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,8 +26,7 @@ from memrepro.run.snapshots import snapshot_in
 from memrepro.runtime.stack import Runtime, Stack
 from memrepro.scoring.recall import Haystack
 from memrepro.systems.adapter import Agent, SystemContext
-from memrepro.systems.catalog import find_agent, find_memory, requirements_of
-from memrepro.systems.remote import FILE_NAME, read_namespace
+from memrepro.systems.catalog import find_agent, requirements_of
 
 Value = TypeVar("Value")
 
@@ -158,22 +156,6 @@ class Instance:
         return Haystack(f"{hit.header} {hit.time} {hit.text}" for hit in answer.hits or ()), erased
 
 
-@asynccontextmanager
-async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
-    """The first error cancels the rest, and is raised as itself."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            yield group
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-
-
-async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
-    async with task_group() as group:
-        for each in work:
-            group.create_task(each)
-
-
 UNWRITABLE = "the ledger cannot be written"
 
 
@@ -193,23 +175,3 @@ def metered_gateway(ledger: Ledger, endpoints: Mapping[Role, Endpoint], **option
             raise RunStopped(UNWRITABLE) from None
 
     return Gateway(endpoints, record=record, flush=flush, **options)
-
-
-async def delete_namespaces(run: Path) -> list[str]:
-    """Their snapshots go too, so that a later run ingests again. Answers and verdicts stay."""
-    deleted: list[str] = []
-    for snapshot in sorted(file.parent for file in run.glob(f"snapshots/*/{FILE_NAME}")):
-        namespace = read_namespace(snapshot)
-        if (name := f"{namespace.name} from {namespace.memory}") not in deleted:  # arms can share one
-            await delete_namespace(snapshot)
-            deleted.append(name)
-        shutil.rmtree(snapshot)
-    return deleted
-
-
-async def delete_namespace(snapshot: Path) -> None:
-    """Of one snapshot, if its store is elsewhere."""
-    if (snapshot / FILE_NAME).exists():
-        discard = find_memory(read_namespace(snapshot).memory).discard
-        assert discard
-        await discard(snapshot)

@@ -9,12 +9,12 @@ from pathlib import Path
 from memrepro.core.calls import Origin
 from memrepro.core.dataset import History
 from memrepro.core.digests import folder_digest
+from memrepro.run.cases import CaseGroup
 from memrepro.run.context import Instance, RunContext
 from memrepro.run.entries import CachedSnapshot, Ingested
 from memrepro.run.ledger import new_attempt
 from memrepro.run.probing import needs_probes, take_probes
 from memrepro.run.snapshots import Snapshots
-from memrepro.run.stores import CaseGroup
 from memrepro.scoring.recall import Haystack
 from memrepro.systems.adapter import Contents
 

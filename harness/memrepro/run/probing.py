@@ -6,9 +6,9 @@ from memrepro.core.calls import Origin
 from memrepro.core.dataset import Session
 from memrepro.core.errors import ServiceError
 from memrepro.core.plan import ArmSpec
+from memrepro.run.cases import CaseGroup
 from memrepro.run.context import Instance
 from memrepro.run.entries import Probe
-from memrepro.run.stores import CaseGroup
 from memrepro.scoring.tracing import Vocabulary
 from memrepro.scoring.words import search_words
 from memrepro.systems.catalog import requirements_of

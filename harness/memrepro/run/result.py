@@ -6,7 +6,7 @@ from pathlib import Path
 
 from memrepro.core.calls import Call, TapeEntry
 from memrepro.core.errors import InputError
-from memrepro.core.outputs import LEDGER
+from memrepro.core.outputs import is_run
 from memrepro.core.plan import Hashes
 from memrepro.core.results import Result, Setup, Start
 from memrepro.run.entries import CANARY, Answered, CanaryPassed, Contributor, Ingested, Judged, Started
@@ -16,10 +16,6 @@ from memrepro.run.usage import UsageTotals, passed_caps
 from memrepro.run.version1 import ScoredAnswer
 
 WORST_FIRST = ("invalid", "incomplete", "complete")
-
-
-def is_run(folder: Path) -> bool:
-    return (folder / LEDGER).is_file()
 
 
 def last_start(folder: Path) -> Started | None:

@@ -9,22 +9,23 @@ from typing import Any
 from memrepro.core.calls import Origin
 from memrepro.core.dataset import Case
 from memrepro.core.errors import InputError, ModelError, RunStopped, ServiceError
+from memrepro.core.tasks import task_group, together
 from memrepro.gateway.budget import Budget
 from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.tape import Tape
 from memrepro.plan.job import Job
 from memrepro.plan.protocol import resolve_prompts
 from memrepro.run.answer import AnswerStage
-from memrepro.run.backlog import Asked, PendingWork, announce, units
 from memrepro.run.canary import check_canary, needs_canary
-from memrepro.run.context import Progress, RunContext, metered_gateway, task_group, together
+from memrepro.run.cases import Asked, CaseGroup
+from memrepro.run.context import Progress, RunContext, metered_gateway
 from memrepro.run.entries import Answered, Judged, Scored, Validity
 from memrepro.run.ingest import ingest
 from memrepro.run.judge import Judge
 from memrepro.run.ledger import Ledger, new_attempt, open_ledger
+from memrepro.run.pipeline import PendingWork, announce, units
 from memrepro.run.score import Scorer
 from memrepro.run.starts import begin
-from memrepro.run.stores import CaseGroup
 from memrepro.runtime import process
 from memrepro.runtime.commands import CommandError
 from memrepro.runtime.leases import clean

@@ -7,11 +7,9 @@ from statistics import fmean
 from memrepro.core.dataset import Hit
 from memrepro.core.results import EvidenceHits
 from memrepro.protocols.templates import answer_in, render_question
-from memrepro.run.backlog import Asked
+from memrepro.run.cases import Asked, CaseGroup, elsewhere
 from memrepro.run.context import RunContext
 from memrepro.run.entries import Answered, Ingested, Scored
-from memrepro.run.hits import elsewhere
-from memrepro.run.stores import CaseGroup
 from memrepro.scoring.metrics import Metrics, Outcome
 from memrepro.scoring.tracing import Tracer, evidence_hits
 

@@ -13,7 +13,8 @@ from memrepro.core.results import Note
 from memrepro.plan.job import Job
 from memrepro.run.entries import CachedSnapshot, Contributor, Ingested
 from memrepro.run.ledger import Ledger, new_attempt, open_ledger
-from memrepro.systems.catalog import requirements_of
+from memrepro.systems.catalog import find_memory, requirements_of
+from memrepro.systems.remote import FILE_NAME, read_namespace
 
 REUSED = Note(
     code="reused-snapshot",
@@ -66,3 +67,23 @@ class Snapshots:
 
 def _intact(ingested: Ingested, run: Path) -> bool:
     return ingested.snapshot_sha256 == folder_digest(snapshot_in(run, ingested.attempt))
+
+
+async def delete_namespaces(run: Path) -> list[str]:
+    """Their snapshots go too, so that a later run ingests again. Answers and verdicts stay."""
+    deleted: list[str] = []
+    for snapshot in sorted(file.parent for file in run.glob(f"snapshots/*/{FILE_NAME}")):
+        namespace = read_namespace(snapshot)
+        if (name := f"{namespace.name} from {namespace.memory}") not in deleted:  # arms can share one
+            await delete_namespace(snapshot)
+            deleted.append(name)
+        shutil.rmtree(snapshot)
+    return deleted
+
+
+async def delete_namespace(snapshot: Path) -> None:
+    """Of one snapshot, if its store is elsewhere."""
+    if (snapshot / FILE_NAME).exists():
+        discard = find_memory(read_namespace(snapshot).memory).discard
+        assert discard
+        await discard(snapshot)

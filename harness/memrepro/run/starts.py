@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 from memrepro import __version__
 from memrepro.core.code import commit_and_dirty, package_digest
 from memrepro.core.errors import InputError
+from memrepro.core.outputs import is_run
 from memrepro.core.results import Image, Note, Provenance, Start
 from memrepro.plan.identity import Identity, differences
 from memrepro.plan.job import Job
 from memrepro.run.entries import Contributor, Started
 from memrepro.run.ledger import VERSION, Ledger, open_ledger
-from memrepro.run.result import is_run, last_start
+from memrepro.run.result import last_start
 from memrepro.run.rows import ArmRecord
 from memrepro.systems.catalog import requirements_of
 

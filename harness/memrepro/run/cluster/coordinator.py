@@ -19,12 +19,12 @@ from memrepro.core.errors import InputError, MemreproError, RunStopped
 from memrepro.gateway.budget import Budget, Charge
 from memrepro.plan.job import Job
 from memrepro.plan.protocol import resolve_prompts
-from memrepro.run.backlog import PendingWork, announce, units
 from memrepro.run.cluster import messages as to
 from memrepro.run.cluster.worker import work
 from memrepro.run.context import Progress
 from memrepro.run.entries import Answered, CachedSnapshot, CanaryPassed, Entry, Judged, Scored, Started
 from memrepro.run.ledger import Ledger, open_ledger
+from memrepro.run.pipeline import PendingWork, announce, units
 from memrepro.run.snapshots import Snapshots
 from memrepro.run.starts import begin
 from memrepro.runtime.choice import choose_runtime

@@ -9,9 +9,10 @@ from typing import Any
 from memrepro.core.calls import Usage, total_usage
 from memrepro.core.errors import MemreproError, ModelError, RunStopped
 from memrepro.core.results import Note
+from memrepro.core.tasks import together
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile
-from memrepro.run.context import metered_gateway, together
+from memrepro.run.context import metered_gateway
 from memrepro.run.generation.personas import Persona
 from memrepro.run.generation.questions import MOST_IN_A_CALL, shares, write_questions
 from memrepro.run.generation.story import Chapter, Shape, name_people, tell

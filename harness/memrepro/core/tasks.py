@@ -1,9 +1,10 @@
-"""Running asynchronous work so that an interrupt cleans up after it."""
+"""Running asynchronous work, so that an error or an interrupt cleans up after it."""
 
 import asyncio
 import signal
 import sys
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterable
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from memrepro.core.errors import InputError, MemreproError
@@ -29,3 +30,19 @@ def interruptible(work: Coroutine[Any, Any, Value]) -> Value:
         raise MemreproError(
             "interrupted", remedy="Nothing is left running. The same command resumes."
         ) from None
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """The first error cancels the rest, and is raised as itself."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    async with task_group() as group:
+        for each in work:
+            group.create_task(each)

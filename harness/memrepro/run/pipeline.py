@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from memrepro.core.calls import Stage
-from memrepro.core.dataset import Case, Item
+from memrepro.core.dataset import Case
 from memrepro.core.plan import Hashes
 from memrepro.plan.job import Job
 from memrepro.run.canary import needs_canary
+from memrepro.run.cases import Asked
 from memrepro.run.context import Progress
 from memrepro.run.entries import Answered, Judged, Scored, Validity
 from memrepro.run.ledger import Ledger
-
-Asked = tuple[str, Item]  # with its case's id
 
 
 def units(job: Job, hashes: Mapping[str, Hashes]) -> Iterator[tuple[list[str], Sequence[Case]]]:

@@ -1,18 +1,22 @@
-"""Scores as terminal tables."""
+"""Results on stdout, as tables or as JSON."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 
-from memrepro.cli.terminal import out
+from memrepro.cli.terminal import err, out, print_json
+from memrepro.core.plan import Plan
 from memrepro.core.results import Finding, Result
-from memrepro.report import tables
+from memrepro.report import comparison, tables
 from memrepro.report.blocks import Block, Bullets, Table, Text
-from memrepro.report.requirements import requirement_blocks
+from memrepro.report.requirements import requirement_blocks, requirements_json
+from memrepro.results.claims import assess, best_reachable
 from memrepro.scoring import wording
 from memrepro.scoring.summary import ArmSummary, summarise
+from memrepro.scoring.wording import arms_json, work
 
 _SEVERITY_STYLES = {"error": "red", "warning": "yellow", "info": ""}
 _TONE_STYLES = {"plain": "", "strong": "bold", "aside": "dim", "alarm": "red"}
@@ -64,3 +68,31 @@ def print_scores(summaries: list[ArmSummary]) -> None:
 def print_findings(findings: Iterable[Finding]) -> None:
     for finding in findings:
         say(f"{finding.severity} [{finding.code}] {finding.message}", _SEVERITY_STYLES[finding.severity])
+
+
+def print_claims(result: Result) -> None:
+    for assessment in assess(result):
+        say("")
+        print_blocks(comparison.describe_claim(assessment))
+
+
+def print_best_reachable(plan: Plan) -> None:
+    """On stderr, with the rest of what a run says before it starts."""
+    for assessment in best_reachable(plan):
+        print_blocks(comparison.describe_best(assessment), err)
+
+
+def print_run(result: Result, folder: Path, *, as_json: bool, brief: bool = False) -> None:
+    assert result.provenance
+    plan, reused = result.provenance.plan, result.provenance.reused
+    if any(reused.values()):
+        err.print(f"Reused from earlier starts: {work(reused)}. --fresh starts over.")
+    if as_json:
+        claims = [{"id": each.claim.id, "verdict": each.verdict} for each in assess(result)]
+        facts = {"run": str(folder), "status": result.status, "runtime": result.provenance.runtime}
+        scores = {"arms": arms_json(result), "claims": claims, **requirements_json(result)}
+        print_json({**facts, "dataset": plan.dataset.label, "reused": reused, **scores})
+        return
+    print_arms(result, brief=brief)
+    if not plan.keyless:
+        print_claims(result)

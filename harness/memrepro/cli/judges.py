@@ -1,0 +1,237 @@
+"""The commands that call a model with no system under test: `calibrate`, `rejudge` and `generate`."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from memrepro.cli import options
+from memrepro.cli.terminal import JsonFlag, err, print_json
+from memrepro.core.errors import InputError
+
+
+def calibrate(
+    labelled: Annotated[
+        list[Path] | None,
+        Argument(metavar="[PATH]...", help="Results or labelled files, whose verdicts are the reference."),
+    ] = None,
+    wrong: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Answers that are all meant to be wrong. Repeatable.")
+    ] = None,
+    no_decoys: Annotated[bool, Option("--no-decoys", help="Judge only the files that are named.")] = False,
+    judges: Annotated[
+        list[str] | None,
+        Option(
+            "--judge",
+            "--judge-model",
+            metavar="MODEL[@HOST]",
+            help="Instead of the profile's judge. Repeatable.",
+        ),
+    ] = None,
+    profile: options.Profile = None,
+    base_url: options.BaseUrl = None,
+    protocol: options.Protocol = None,
+    data: options.Data = None,
+    pairs: options.Pairs = None,
+    count: Annotated[
+        int | None, Option(min=1, help="Judge a seeded sample of this many from each set.")
+    ] = None,
+    seed: Annotated[int, Option(help="Seed of the decoys, and of the sample that --count draws.")] = 0,
+    out: Annotated[Path, Option(help="Where verdicts are kept, to resume.")] = Path("runs/calibration"),
+    to: Annotated[Path | None, Option(help="Write the record, for `export --calibration`.")] = None,
+    concurrency: options.Concurrency = None,
+    max_usd: options.MaxUsd = None,
+    token_budget: options.TokenBudget = None,
+    assignments: options.Assignments = None,
+    yes: options.Yes = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Measure how often judges accept wrong answers. The same command resumes."""
+    flags = dict(locals())
+    from memrepro.cli.hearing import choose_panel, conclude, hear
+    from memrepro.cli.output import print_blocks, say
+    from memrepro.core.outputs import replace_file, require_apart, require_file, require_folder
+    from memrepro.judges.calibrate import CALIBRATION, Sources, set_exam
+    from memrepro.report.judges import calibration
+    from memrepro.results.load import is_foreign
+
+    paths = [*(labelled or ()), *(wrong or ())]
+    require_folder(out, "judge", paths)
+    if to:
+        require_file(to, CALIBRATION, [*filter(is_foreign, paths), data])
+        require_apart(to, out)
+    panel = choose_panel(flags, judges or (), out)
+    sources = Sources(labelled or (), wrong or (), options.mappings(pairs, paths), data, not no_decoys)
+    exam = set_exam(sources, panel.protocol, count, seed)
+    rulings, stopped = hear(panel, exam.tasks, yes=yes)
+    record = exam.mark(rulings)
+    if as_json:
+        print_json(record.model_dump(mode="json"))
+    else:
+        print_blocks(calibration(record))
+    if to:
+        replace_file(to, record.model_dump_json(indent=2) + "\n")
+        say(f"Wrote {to}", console=err)
+    conclude(stopped, complete=not record.unjudged)
+
+
+def rejudge(
+    path: Annotated[Path, Argument(help="Anything that `audit` reads.")],
+    out: Annotated[Path, Option(help="A folder for the new result and its ledger.")],
+    judge: Annotated[
+        str | None,
+        Option("--judge", "--judge-model", metavar="MODEL[@HOST]", help="Instead of the profile's judge."),
+    ] = None,
+    profile: options.Profile = None,
+    base_url: options.BaseUrl = None,
+    protocol: options.Protocol = None,
+    data: options.KnownData = None,
+    pairs: options.Pairs = None,
+    concurrency: options.Concurrency = None,
+    max_usd: options.MaxUsd = None,
+    token_budget: options.TokenBudget = None,
+    assignments: options.Assignments = None,
+    yes: options.Yes = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Judge a result's answers again, so that it can be compared. The same command resumes."""
+    flags = dict(locals())
+    from memrepro.cli.hearing import choose_panel, conclude, hear
+    from memrepro.cli.output import print_arms, print_blocks, print_findings, say
+    from memrepro.core.outputs import require_file, require_folder
+    from memrepro.judges.rejudge import Rejudging, open_judgeable
+    from memrepro.report.judges import rejudging
+    from memrepro.results.judged import FILE_NAME, REJUDGED, write_rejudged
+    from memrepro.scoring.wording import arms_json
+
+    require_folder(out, "judge", [path])
+    require_file(out / FILE_NAME, REJUDGED, [path], "--out")
+    panel = choose_panel(flags, [judge] if judge else [], out)
+    rehearing = Rejudging(open_judgeable(path, data, options.mappings(pairs, [path])[path]), panel.protocol)
+    [rulings], stopped = hear(panel, rehearing.tasks, yes=yes)
+    record = rehearing.record(rulings)
+    write_rejudged(record, panel.folder)
+    if as_json:
+        arms = arms_json(record.result)
+        facts = {"out": str(panel.folder), "status": record.result.status, "arms": arms}
+        print_json(facts | record.summary() | record.model_dump(mode="json", include={"findings"}))
+    else:
+        print_arms(record.result)
+        say("")
+        print_blocks(rejudging(record))
+        print_findings(record.findings)
+    say(f"`audit`, `compare` and `report` open {panel.folder}.", console=err)
+    conclude(stopped, complete=record.result.status == "complete")
+
+
+if TYPE_CHECKING:
+    from memrepro.run.generation.job import GenerateJob
+
+_MODEL_FLAGS = ("profile", "base_url", "model", "concurrency", "max_usd", "token_budget")
+_YEARS = range(1900, 3000)
+
+
+def generate(
+    to: Annotated[Path, Option(help="The JSON file to write.")],
+    personas: Annotated[
+        Path | None,
+        Option(help="A folder with agent_a.json and agent_b.json, or msc_personas_all.json (the default)."),
+    ] = None,
+    conversations: Annotated[int, Option(min=1, max=999, help="How many to write.")] = 1,
+    days: Annotated[int, Option(min=1, max=36500, help="From the first session to the last.")] = 90,
+    sessions: Annotated[int | None, Option(min=1, help="In each. By default one for every 9 days.")] = None,
+    turns: Annotated[int, Option(min=2, help="To ask for in each session.")] = 20,
+    questions: Annotated[int, Option(min=1, help="On each conversation.")] = 25,
+    start: Annotated[datetime, Option(formats=["%Y-%m-%d"], help="The first day.")] = datetime(2025, 1, 6),
+    seed: Annotated[int, Option(help="Seed of the personas' draw and the sessions' dates.")] = 0,
+    profile: options.Profile = None,
+    base_url: options.BaseUrl = None,
+    model: options.Model = None,
+    out: Annotated[Path, Option(help="Where replies are kept, to resume.")] = Path("runs/generation"),
+    concurrency: options.Concurrency = None,
+    max_usd: options.MaxUsd = None,
+    token_budget: options.TokenBudget = None,
+    assignments: options.Assignments = None,
+    yes: options.Yes = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Have a model write new conversations and questions in LoCoMo's format. The same command resumes."""
+    flags = dict(locals())
+    from memrepro.core.outputs import (
+        FileKind,
+        begins,
+        replace_file,
+        require_apart,
+        require_file,
+        require_folder,
+    )
+    from memrepro.core.tasks import interruptible
+    from memrepro.report.judges import spending
+    from memrepro.run.generation.job import MODEL_LABELLED
+
+    opening = rf'\[\s*\{{\s*"labels":\s*"{MODEL_LABELLED}",\s*"model":'
+    require_file(
+        to, FileKind("a test set", begins(opening)), [personas] if personas and personas.is_file() else []
+    )
+    require_folder(out, "generator")
+    require_apart(to, out)
+    commission = _commission(flags)
+    _confirm(commission, yes=yes)
+    delivery = interruptible(commission.carry_out(err.print))
+    err.print(f"{spending(delivery.usage)} so far in {out}")
+    for note in delivery.notes:
+        err.print(note.message, style="yellow")
+    if delivery.problems:
+        raise delivery.problems[0]
+    replace_file(to, json.dumps(delivery.conversations, indent=1, ensure_ascii=False) + "\n")
+    asked = sum(len(conversation["qa"]) for conversation in delivery.conversations)
+    err.print(f"Wrote {to}: {asked} {MODEL_LABELLED} questions, after dropping {delivery.dropped}.")
+    if as_json:
+        counts = {"conversations": conversations, "questions": asked, "dropped": delivery.dropped}
+        print_json({"file": str(to), **counts, "usage": delivery.usage.model_dump()})
+
+
+def _commission(flags: Mapping[str, Any]) -> "GenerateJob":
+    from memrepro.gateway.budget import Caps
+    from memrepro.plan.job import HOSTED_CONCURRENCY, profile_of
+    from memrepro.plan.settings import read_model_request
+    from memrepro.run.generation.job import GenerateJob
+    from memrepro.run.generation.personas import choose_pairs
+    from memrepro.run.generation.story import Shape
+
+    days, start = flags["days"], flags["start"].date()
+    sessions = flags["sessions"] or min(days, max(2, days // 9))
+    if sessions > days:
+        raise InputError("--sessions is more than --days", remedy="There is at most one session a day.")
+    if start.year not in _YEARS:
+        raise InputError("--start is out of range", remedy=f"Choose a year from {_YEARS[0]} to {_YEARS[-1]}.")
+    request = read_model_request(flags, _MODEL_FLAGS)
+    profile, settings = profile_of(request), request.settings
+    if profile.keyless:
+        raise InputError(
+            f"the {profile.name} profile is keyless, so it cannot write conversations",
+            remedy="Add --profile openai (see `memrepro list`), or --base-url URL --model MODEL.",
+        )
+    caps = Caps(max_usd=settings.max_usd, tokens=settings.token_budget)
+    caps.check({"answer": profile.endpoints["answer"]})
+    return GenerateJob(
+        pairs=choose_pairs(flags["personas"], flags["conversations"], flags["seed"]),
+        shape=Shape(start, days, sessions, flags["turns"], flags["questions"], flags["seed"]),
+        profile=profile,
+        folder=flags["out"],
+        concurrency=settings.concurrency or HOSTED_CONCURRENCY,
+        caps=caps,
+    )
+
+
+def _confirm(commission: "GenerateJob", *, yes: bool) -> None:
+    from memrepro.cli.progress import confirm_spending, warn_if_uncapped
+
+    profile = commission.profile
+    model = profile.endpoints["answer"].spec.model
+    err.print(f"{model}: about {commission.calls:,} calls, less those already in {commission.folder}")
+    warn_if_uncapped(profile, commission.caps)
+    confirm_spending(profile, ["answer"], yes=yes)

@@ -1,0 +1,233 @@
+"""The commands that read results: `export`, `audit`, `compare` and `report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from memrepro.cli import options
+from memrepro.cli.terminal import JsonFlag, err, out, print_json
+from memrepro.core.errors import InputError
+
+
+def export(
+    run: Annotated[Path, typer.Argument(help="A complete run's folder.")],
+    to: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    tape: Annotated[bool, typer.Option("--tape", help="Add every model reply, for `replay`.")] = False,
+    judge_replies: Annotated[
+        bool, typer.Option("--judge-replies", help="Add the judge's raw replies, for `audit` to parse again.")
+    ] = False,
+    answers: Annotated[
+        bool, typer.Option("--answers", help="Add the answers about your own data. A tape holds them too.")
+    ] = False,
+    start: Annotated[
+        int | None, typer.Option(metavar="N", help="The result of the folder's Nth start, not of its last.")
+    ] = None,
+    calibration: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add what `calibrate --to` found of the run's judge.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="The run's dataset, if it has moved. Text in it is not private.")
+    ] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Text that looks private but may be published.")
+    ] = None,
+    submission: Annotated[
+        bool, typer.Option("--submission", help="Write the leaderboard's file for each arm instead.")
+    ] = False,
+) -> None:
+    """Write evidence from which anybody can recompute a run's scores."""
+    from memrepro.core.outputs import is_run
+    from memrepro.results.export import Public, export_submissions, is_own_data
+    from memrepro.results.export import export as write_export
+    from memrepro.results.judged import rejudged_file
+    from memrepro.results.load import find_dataset
+    from memrepro.run.result import last_complete_start, load_run, read_tape
+
+    if not is_run(run) or rejudged_file(run):
+        raise InputError("not a run's folder", file=run, remedy="Name the folder that `memrepro run` wrote.")
+    result = load_run(run, start)
+    if result.status != "complete" and (earlier := last_complete_start(run)):
+        err.print(f"The folder also holds a complete result, which --start {earlier} exports.")
+    if submission:
+        names = export_submissions(result, to, find_dataset(result, run, data))
+        out.print(f"Wrote {', '.join(names)} in {to}")
+        return
+    seal = write_export(
+        result,
+        to,
+        tape=read_tape(run, start) if tape else None,
+        judge_replies=judge_replies,
+        answers=answers,
+        calibration=calibration,
+        public=Public(
+            find_dataset(result, run, data) if data else lambda: find_dataset(result, run), allow or ()
+        ),
+    )
+    for included, what in ((tape, "the tape's replies"), (judge_replies, "the judge's replies")):
+        if included:
+            warning = f"warning: {what} can quote the dataset. Check its licence before you share them."
+            err.print(warning, style="yellow")
+    if is_own_data(result):
+        shared = "warning: an answer can repeat your data word for word. Read rows.jsonl before you share it."
+        kept = "The answers are left out, since they can repeat your data. --answers adds them."
+        err.print(shared if answers or tape else kept, style="yellow")
+    if result.provenance and result.provenance.dirty:
+        err.print("warning: the run was made from a checkout with uncommitted changes.", style="yellow")
+    out.print(f"Exported {len(result.rows):,} rows to {to}\nSeal: {seal}")
+
+
+if TYPE_CHECKING:
+    from memrepro.results.audit import Audit
+
+
+def audit(
+    path: Annotated[
+        Path, typer.Argument(help="An export, a run, or any project's JSON, JSONL or CSV file or folder.")
+    ],
+    data: Annotated[
+        Path | None, typer.Option(help="The dataset, to recompute F1. A cached copy is used unasked.")
+    ] = None,
+    claimed: options.Claimed = None,
+    pairs: options.Pairs = None,
+    errata: options.ErrataFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Check a result and recompute every score, offline."""
+    from memrepro.results.audit import Percentage
+    from memrepro.results.audit import audit as run_audit
+
+    outcome = run_audit(
+        path,
+        data,
+        claimed=None if claimed is None else Percentage.parse(claimed),
+        mapping=options.mappings(pairs, [path])[path],
+        errata=options.errata_from(errata),
+    )
+    if as_json:
+        print_json(_as_json(outcome))
+    else:
+        _print(outcome)
+    raise typer.Exit(0 if outcome.ok else 1)
+
+
+def _as_json(outcome: "Audit") -> dict[str, Any]:
+    from memrepro.benchmarks.errata import without_errata
+    from memrepro.report.requirements import requirements_json
+    from memrepro.scoring.wording import arms_json
+
+    body: dict[str, Any] = {
+        "ok": outcome.ok,
+        "arms": arms_json(outcome.result) if outcome.result else [],
+        "findings": [finding.model_dump(mode="json") for finding in outcome.findings],
+    }
+    if outcome.result:
+        body |= requirements_json(outcome.result)
+    if outcome.inferred:
+        body["inferred"] = outcome.inferred
+    if outcome.result and (errata := outcome.errata):
+        body["without_errata"] = {
+            "credit": errata.credit,
+            "arms": arms_json(without_errata(outcome.result, errata)),
+        }
+    if outcome.calibration:
+        body["calibration"] = outcome.calibration.model_dump(mode="json")
+    if outcome.rejudged:
+        body["rejudged"] = outcome.rejudged.summary()
+    return body
+
+
+def _print(outcome: "Audit") -> None:
+    from memrepro.cli.output import print_arms, print_blocks, print_findings, say
+    from memrepro.report import judges, tables
+
+    if outcome.result:
+        print_arms(outcome.result)
+        for blocks in filter(None, (tables.errata(outcome.result, outcome.errata), judges.found_by(outcome))):
+            say("")
+            print_blocks(blocks)
+        say("")
+    if outcome.inferred:
+        read = (f"{role}={'+'.join(fields)}" for role, fields in outcome.inferred.items())
+        say(f"Read as: {', '.join(read)}. Correct any with --map.\n")
+    print_findings(outcome.findings)
+    if not outcome.ok:
+        say("Audit failed.", "bold red")
+        return
+    if outcome.inferred:
+        say("This is a recount of what the file stores: no answer was judged again.")
+    elif outcome.rejudged:
+        say("Each verdict was held against the judge's reply. F1 was taken as stored.")
+    elif outcome.dataset and outcome.result and all(row.answer is None for row in outcome.result.rows):
+        say("Categories and evidence totals were recomputed. It holds no answers, so F1 was taken as stored.")
+    elif outcome.dataset:
+        say(f"F1, categories and evidence totals were recomputed from {outcome.dataset.info.label}.")
+    else:
+        say("Each row's F1 was taken as stored. Give --data to recompute it.")
+    say("Audit passed." + (f" Seal: {outcome.seal}" if outcome.seal else ""), "bold green")
+
+
+def compare(
+    a: Annotated[Path, typer.Argument(help="Anything that `audit` reads.")],
+    b: Annotated[Path, typer.Argument(help="Another. Repeat A to compare its own arms.")],
+    data: options.KnownData = None,
+    pairs: options.Pairs = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Compare two results, question by question."""
+    from memrepro.cli.output import print_blocks, print_findings, say
+    from memrepro.report.comparison import describe
+    from memrepro.results.compare import compare as compare_results
+    from memrepro.results.compare import compare_arms, open_sides
+    from memrepro.scoring.wording import headline
+
+    fields = options.mappings(pairs, [a, b])
+    paths = [a] if a.resolve() == b.resolve() else [a, b]
+    sides = open_sides(paths, data, fields)
+    labelled = list(zip(["A: ", "B: "] if sides[1:] else [""], sides, strict=True))
+    comparison = compare_results(*sides) if sides[1:] else compare_arms(sides[0].result)
+    findings = [
+        finding.model_copy(update={"message": label + finding.message})
+        for label, side in labelled
+        for finding in side.findings
+    ]
+    if as_json:
+        print_json(
+            comparison.model_dump(mode="json") | {"findings": [each.model_dump() for each in findings]}
+        )
+    else:
+        say("\n".join(label + headline(side.result) for label, side in labelled), "bold")
+        print_blocks(describe(comparison))
+        print_findings(findings)
+    raise typer.Exit(0 if comparison.comparable else 1)
+
+
+def report(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Anything that `audit` reads.")],
+    to: Annotated[Path, typer.Option(help="A file that ends in .html, .md or .csv.")],
+    data: Annotated[
+        Path | None, typer.Option(help="The dataset, to show questions and golds. That is not shareable.")
+    ] = None,
+    claimed: options.Claimed = None,
+    pairs: options.Pairs = None,
+    errata: options.ErrataFlag = None,
+) -> None:
+    """Write a report on one or more results."""
+    from memrepro.cli.output import say
+    from memrepro.report.document import require_target, write_report
+    from memrepro.results.audit import Percentage
+
+    if claimed and paths[1:]:
+        raise InputError("--claimed is for one result", remedy="Report on that result alone.")
+    require_target(to, paths, data, Path(errata) if errata else None)  # before the errata are downloaded
+    claim = None if claimed is None else Percentage.parse(claimed)
+    subjects = write_report(
+        paths, to, data, options.mappings(pairs, paths), options.errata_from(errata), claim
+    )
+    failed = [subject.label for subject in subjects if not subject.audit.ok]
+    say(f"Wrote {to}")
+    if data and to.suffix.lower() != ".md":
+        say("warning: it holds the dataset's text, so it is not shareable.", "yellow", err)
+    if failed:
+        say(f"error: the audit of {', '.join(failed)} failed. `memrepro audit` says why.", "red", err)
+        raise typer.Exit(1)
