@@ -13,7 +13,7 @@ from memrepro.cli.app import app
 from memrepro.core.plan import ArmSpec
 from memrepro.core.protocol import Grading, Prompts, Protocol, Reading, UpstreamPrompt
 from memrepro.gateway.endpoint import Access, Price
-from memrepro.plan.settings import Settings, Trial
+from memrepro.plan.settings import Experiment, Trial
 from memrepro.results.claims import Claim, Published
 
 ROOT = Path(__file__).parents[1]
@@ -94,7 +94,7 @@ def test_every_experiment_is_in_the_manual():
 @pytest.mark.parametrize(
     ("page", "records"),
     [
-        ("reference/settings", [Settings, Trial, ArmSpec]),
+        ("reference/settings", [Experiment, Trial, ArmSpec]),
         ("reference/protocols", [Protocol, Prompts, Reading, Grading, UpstreamPrompt]),
         ("how-to/providers", [Access, Price]),
         ("how-to/reproduce", [Claim, Published]),

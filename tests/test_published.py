@@ -9,7 +9,7 @@ from typer.main import get_command
 
 from memrepro.cli.app import app
 from memrepro.plan.job import make_job
-from memrepro.plan.settings import read_request
+from memrepro.plan.settings import read_settings
 from memrepro.report.requirements import requirements
 from memrepro.results.audit import audit
 from memrepro.results.verify import read_export
@@ -69,7 +69,7 @@ def test_it_audits_clean_against_the_dataset_and_its_command_plans_it(name, test
     flags = get_command(app).commands["run"].make_context("run", shlex.split(command)).params
     given = {key: list(value) if isinstance(value, tuple) else value for key, value in flags.items()}
     planned, recorded = (
-        make_job(read_request(flags["experiment"], given)).plan,
+        make_job(read_settings(flags["experiment"], given)).plan,
         outcome.result.provenance.plan,
     )
     assert (planned.questions, planned.arms, planned.models) == (

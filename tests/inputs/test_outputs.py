@@ -104,7 +104,7 @@ def test_a_strangers_database_is_left_as_it_was(models, name, version, killed):
 @pytest.mark.parametrize("folder", ["export", "export/a/b", "link/new", "export/new/../../beside"])
 def test_nothing_is_written_in_an_export(models, name, folder):
     Path("link").symlink_to("export")
-    assert "damage the evidence" in refused(*arguments(name, models, folder))
+    assert "would damage" in refused(*arguments(name, models, folder))
 
 
 @pytest.mark.parametrize("killed", [False, True])
@@ -191,7 +191,7 @@ def test_fetch_leaves_a_runs_folder_and_an_export_alone(monkeypatch):
     command(*fetch)
     assert Path("theirs/ledger.sqlite-wal").exists()
     monkeypatch.setenv("MEMREPRO_CACHE", "export/cache")
-    assert "damage the evidence" in refused(*fetch)
+    assert "would damage" in refused(*fetch)
 
 
 @pytest.mark.parametrize("suffix", [".html", ".md", ".csv"])
@@ -204,7 +204,7 @@ def test_a_report_replaces_only_a_report(suffix):
     assert ours.read_bytes() != first
     theirs.write_bytes(b"# Mine\n\n" + first)
     assert "this is not a report" in refused("report", "export", "--to", theirs)
-    assert "damage the evidence" in refused("report", "export", "--to", f"export/new/r{suffix}")
+    assert "would damage" in refused("report", "export", "--to", f"export/new/r{suffix}")
 
 
 @pytest.mark.parametrize("source", ["folder", "folder/r.csv", "hard.csv", "soft.csv", "links"])

@@ -14,7 +14,7 @@ from memrepro.benchmarks.loaders.locomo import SAMPLE
 from memrepro.cli.app import app
 from memrepro.core.errors import InputError
 from memrepro.plan.job import make_job, profile_of
-from memrepro.plan.settings import read_request
+from memrepro.plan.settings import read_settings
 from support import foreign
 from support.command import HARNESS, memrepro, run_arguments
 from support.judges import command, served_by
@@ -83,20 +83,20 @@ def test_so_does_one_in_a_dotenv_file(tmp_path):
 def test_the_nearest_real_variable_is_named(monkeypatch, variable, meant):
     monkeypatch.setenv(variable, "1")
     with pytest.raises(InputError, match=rf"{variable} names no setting \(did you mean MEMREPRO_{meant}\?"):
-        read_request("locomo_baselines", {"arm": ["bm25", "http", "mcp"]})
+        read_settings("locomo_baselines", {"arm": ["bm25", "http", "mcp"]})
 
 
 def test_a_cap_is_not_mistaken_for_a_key(set_variables):
     set_variables(MAX_TOKEN=5)
     with pytest.raises(InputError, match="MEMREPRO_MAX_TOKEN names no setting"):
-        read_request("locomo_baselines", {})
+        read_settings("locomo_baselines", {})
 
 
 def test_a_setting_of_another_experiment_changes_nothing(set_variables):
-    before = make_job(read_request("locomo_baselines", {})).plan
+    before = make_job(read_settings("locomo_baselines", {})).plan
     set_variables(DATASET_SPLIT="s", ARMS_E2E_SESSION_SEARCH="true", ARMS_MINE_TOP_K=3, ARMS_BM25_50_TOP_K=3)
     set_variables(CONNECTIONS_ZEP_URL="u", PIN_SETS_REPORT_OPENVIKING="v", PLUGINS_DSH_MEMORY="p", TYPO="")
-    assert make_job(read_request("locomo_baselines", {})).plan == before
+    assert make_job(read_settings("locomo_baselines", {})).plan == before
     assert "Experiments" in command("list").said
 
 
@@ -115,7 +115,7 @@ def test_a_variable_that_holds_a_key_is_no_setting(set_variables):
     Path("mine.toml").write_text('extends = "openai"\n[judge]\nkey_variable = "MEMREPRO_WORK"\n')
     set_variables(WORK="a", HOME="b", PROFILE_EMBED_KEY_VARIABLE="MEMREPRO_HOME", STORE="c", OTHER_KEY="d")
     named = ["connections.zep.key_variable=MEMREPRO_STORE"]
-    endpoints = profile_of(read_request("locomo_baselines", {"profile": "mine.toml"}, named)).endpoints
+    endpoints = profile_of(read_settings("locomo_baselines", {"profile": "mine.toml"}, named)).endpoints
     assert (endpoints["judge"].key, endpoints["embed"].key) == ("a", "b")
     set_variables(PROFILE="mine.toml", STORE="", ZEP_TOKEN="e")
     assert "Experiments" in command("list").said
@@ -134,11 +134,11 @@ def test_clean_knows_the_key_of_a_runs_store(set_variables, models):
 def test_a_variable_sets_what_the_manifest_leaves_out(set_variables, models):
     set_variables(CONNECTIONS_HTTP_URL=models.url, CONNECTIONS_MCP_ENV_MY_PATH="x")
     set_variables(ARMS_HTTP_TOP_K=3, ARMS_BM25_CONTEXT_TOKENS=7, PROFILE_CHAT_PRICE_CACHED_INPUT=2)
-    request = read_request("locomo_baselines", {"arm": ["bm25", "http", "mcp"]})
-    arms, connections = request.settings.arms, request.settings.connections
+    settings = read_settings("locomo_baselines", {"arm": ["bm25", "http", "mcp"]})
+    arms, connections = settings.arms, settings.connections
     assert connections == {"http": {"url": models.url}, "mcp": {"env": {"MY_PATH": "x"}}}
     assert (arms["http"].memory, arms["http"].top_k, arms["bm25"].context_tokens) == ("http", 3, 7)
-    assert request.profile_variables == {"chat": {"price": {"cached_input": 2}}}
+    assert settings.profile_variables == {"chat": {"price": {"cached_input": 2}}}
 
 
 @pytest.mark.parametrize("name", ["run", "estimate", "check", "rejudge", "calibrate", "generate"])

@@ -97,7 +97,7 @@ def test_what_cannot_be_judged_is_refused(rejudge, provider):
     unknown = [{"question": f"Who is {n}?", "prediction": "Ada", "correct": True} for n in range(3)]
     assert "--map gold=" in rejudge("a", unknown, expect=2).said
     inside = command("rejudge", ".", "--out", "new", *served_by(provider, "strict"), expect=2)
-    assert "damage the evidence" in inside.said
+    assert "would damage" in inside.said
     assert not provider.requests
 
 

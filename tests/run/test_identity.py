@@ -11,7 +11,7 @@ from memrepro.core.protocol import Grading, Prompts, Protocol, Reading
 from memrepro.gateway.endpoint import Access
 from memrepro.plan.identity import Identity
 from memrepro.plan.job import make_job
-from memrepro.plan.settings import Settings, read_request
+from memrepro.plan.settings import Experiment, read_settings
 
 NOTHING, VERDICTS, SCORES = set(), {"judge"}, {"score"}
 ANSWERS = {"answer", "score", "judge"}
@@ -125,7 +125,7 @@ EXEMPT = {
 }
 TESTED_BELOW = {"profile.provider", "profile.host", "protocol.benchmark", "protocol.judged"}
 TABLES = {
-    "": Settings,
+    "": Experiment,
     "arms.": ArmSpec,
     "protocol.": Protocol,
     "protocol.prompts.": Prompts,
@@ -151,8 +151,8 @@ def identity(tmp_path, monkeypatch):
     ]
 
     def made(arm, *changes):
-        request = read_request(ARMS[arm], {"protocol": "locomo"}, [*base, f"arm={arm}", *changes])
-        return Identity(make_job(request), arm, request.settings.runtime)
+        settings = read_settings(ARMS[arm], {"protocol": "locomo"}, [*base, f"arm={arm}", *changes])
+        return Identity(make_job(settings), arm, settings.runtime)
 
     return made
 

@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 from memrepro.benchmarks.loaders import locomo
 from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
-from memrepro.plan.job import make_job
 from memrepro.plan.protocol import prompts_of
 from memrepro.plan.sampling import narrow
-from memrepro.plan.settings import read_request
+from memrepro.plan.settings import read_settings
 from memrepro.run.ledger import open_ledger
 from memrepro.run.result import load_run
-from memrepro.run.starts import begin
+from memrepro.run.starts import begin, plan_run
 from memrepro.runtime.choice import choose_runtime
 from support.command import memrepro
 
@@ -26,7 +25,7 @@ def offline(monkeypatch):
 
 
 def job(*assignments, experiment="locomo_hermes", **flags):
-    return make_job(read_request(experiment, flags, assignments))
+    return plan_run(read_settings(experiment, flags, assignments))
 
 
 def test_flags_beat_variables_which_beat_the_manifest(monkeypatch):
@@ -48,7 +47,7 @@ def test_a_model_flag_beats_a_profile_variable(monkeypatch):
 
 
 def test_a_zero_cap_is_a_cap():
-    assert read_request("locomo_hermes", {"max_usd": 0.0, "seed": 0}).settings.max_usd == 0
+    assert read_settings("locomo_hermes", {"max_usd": 0.0, "seed": 0}).max_usd == 0
 
 
 def test_a_bare_run_is_a_trial_whatever_keys_are_set(monkeypatch):
@@ -90,7 +89,7 @@ def test_a_manifest_extends_another_and_names_files_beside_it(tmp_path):
 @given(st.text(max_size=30))
 def test_any_assignment_is_read_or_refused_clearly(text):
     try:
-        settings = read_request("locomo_baselines", {}, [f"description={text}", text or "seed=1"]).settings
+        settings = read_settings("locomo_baselines", {}, [f"description={text}", text or "seed=1"])
     except InputError as error:
         assert error.remedy  # noqa: PT017
     else:
@@ -173,7 +172,7 @@ def test_a_missing_plugin_is_announced_in_a_trial_and_stops_any_other_run():
 )
 def test_an_enormous_assignment_is_bad_input(assignment):
     with pytest.raises(InputError):
-        read_request("locomo_baselines", {}, [assignment])
+        read_settings("locomo_baselines", {}, [assignment])
 
 
 async def test_why_docker_was_not_used_is_a_note_on_each_arm_with_services(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from memrepro.core.environment import load_dotenv
 from memrepro.gateway.profiles import resolve_profile
 from memrepro.judges.calibrate import labelled_sets
 from memrepro.plan.protocol import load_protocol
-from memrepro.plan.settings import read_request
+from memrepro.plan.settings import read_settings
 from memrepro.results.load import load_result
 from support.foreign import as_csv, as_lines, records
 
@@ -89,7 +89,7 @@ READERS = {
     "experiment": Reader(
         "experiment.toml",
         'extends = "locomo_baselines"\ndescription = "Café"\nmax_usd = 1.5\n[arms.bm25]\ntop_k = 3\n',
-        lambda path: read_request(str(path), {}).settings,
+        lambda path: read_settings(str(path), {}),
     ),
     "protocol": Reader(
         "protocol.toml",

@@ -6,10 +6,11 @@ from collections import Counter
 
 import pytest
 
-from memrepro.cli.progress import launch
 from memrepro.plan.job import make_job
-from memrepro.plan.settings import read_request
+from memrepro.plan.settings import read_settings
+from memrepro.run.events import Progress
 from memrepro.run.result import load_run
+from memrepro.run.runner import run_job
 from memrepro.systems.agents.hermes import Hermes
 from support.command import arms_of, entries, memrepro, run_arguments, started, wait_until
 from support.marked import write_marked
@@ -136,7 +137,8 @@ def test_the_control_without_forgetting_does_leak_a_question(tmp_path, models, m
     monkeypatch.setattr(Hermes, "forget_question", keep_everything)
     flags = {"data": write_marked(tmp_path / "marked.json"), "out": tmp_path / "run", "arm": ["native"]}
     server = {"base_url": models.url, "model": "reader", "judge_model": "judge", "sample": ["alpha"]}
-    launch(make_job(read_request("locomo_hermes", flags | server)), "process", yes=True)
+    job = make_job(read_settings("locomo_hermes", flags | server | {"runtime": "process"}))
+    run_job(job, lambda _: None, Progress())
     assert any("kayakriddle" in str(body) and "violinriddle" in str(body) for body in models.bodies("reader"))
 
 

@@ -37,7 +37,7 @@ def memrepro() -> None:
 def _add(command: Callable[..., None], name: str | None = None) -> None:
     @wraps(command)
     def start(**flags: Any) -> None:
-        # With --set comes `read_request`, which checks them and knows the profile's keys, as `clean` does.
+        # With --set comes `read_settings`, which checks them and knows the profile's keys, as `clean` does.
         if "assignments" not in flags and command is not upkeep.clean:
             check_variables()
         command(**{flag: _from_home(value) for flag, value in flags.items()})

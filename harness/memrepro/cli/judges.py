@@ -1,16 +1,23 @@
 """The commands that call a model with no system under test: `calibrate`, `rejudge` and `generate`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from memrepro.cli import options
 from memrepro.cli.terminal import JsonFlag, err, print_json
-from memrepro.core.errors import InputError
+from memrepro.core.errors import InputError, RunStopped
+
+if TYPE_CHECKING:
+    from memrepro.judges.runner import JudgeInput, JudgeSet, Verdicts
+    from memrepro.plan.settings import Settings
+    from memrepro.run.generation.job import GenerateJob
+
+MODEL_FLAGS = ("profile", "protocol", "base_url", "model", "concurrency", "max_usd", "token_budget")
 
 
 def calibrate(
@@ -26,7 +33,6 @@ def calibrate(
         list[str] | None,
         Option(
             "--judge",
-            "--judge-model",
             metavar="MODEL[@HOST]",
             help="Instead of the profile's judge. Repeatable.",
         ),
@@ -51,10 +57,10 @@ def calibrate(
 ) -> None:
     """Measure how often judges accept wrong answers. The same command resumes."""
     flags = dict(locals())
-    from memrepro.cli.hearing import choose_panel, conclude, hear
     from memrepro.cli.output import print_blocks, say
     from memrepro.core.outputs import replace_file, require_apart, require_file, require_folder
     from memrepro.judges.calibrate import CALIBRATION, Sources, set_exam
+    from memrepro.judges.runner import choose_judges
     from memrepro.report.judges import calibration
     from memrepro.results.load import is_foreign
 
@@ -63,11 +69,11 @@ def calibrate(
     if to:
         require_file(to, CALIBRATION, [*filter(is_foreign, paths), data])
         require_apart(to, out)
-    panel = choose_panel(flags, judges or (), out)
+    judge_set = choose_judges(_settings(flags), judges or (), out)
     sources = Sources(labelled or (), wrong or (), options.mappings(pairs, paths), data, not no_decoys)
-    exam = set_exam(sources, panel.protocol, count, seed)
-    rulings, stopped = hear(panel, exam.tasks, yes=yes)
-    record = exam.mark(rulings)
+    exam = set_exam(sources, judge_set.protocol, count, seed)
+    verdicts, stopped = _judge(judge_set, exam.tasks, yes=yes)
+    record = exam.mark(verdicts)
     if as_json:
         print_json(record.model_dump(mode="json"))
     else:
@@ -75,7 +81,7 @@ def calibrate(
     if to:
         replace_file(to, record.model_dump_json(indent=2) + "\n")
         say(f"Wrote {to}", console=err)
-    conclude(stopped, complete=not record.unjudged)
+    _conclude(stopped, complete=not record.unjudged)
 
 
 def rejudge(
@@ -83,7 +89,7 @@ def rejudge(
     out: Annotated[Path, Option(help="A folder for the new result and its ledger.")],
     judge: Annotated[
         str | None,
-        Option("--judge", "--judge-model", metavar="MODEL[@HOST]", help="Instead of the profile's judge."),
+        Option("--judge", metavar="MODEL[@HOST]", help="Instead of the profile's judge."),
     ] = None,
     profile: options.Profile = None,
     base_url: options.BaseUrl = None,
@@ -99,38 +105,36 @@ def rejudge(
 ) -> None:
     """Judge a result's answers again, so that it can be compared. The same command resumes."""
     flags = dict(locals())
-    from memrepro.cli.hearing import choose_panel, conclude, hear
     from memrepro.cli.output import print_arms, print_blocks, print_findings, say
     from memrepro.core.outputs import require_file, require_folder
     from memrepro.judges.rejudge import Rejudging, open_judgeable
+    from memrepro.judges.runner import choose_judges
     from memrepro.report.judges import rejudging
     from memrepro.results.judged import FILE_NAME, REJUDGED, write_rejudged
     from memrepro.scoring.wording import arms_json
 
     require_folder(out, "judge", [path])
     require_file(out / FILE_NAME, REJUDGED, [path], "--out")
-    panel = choose_panel(flags, [judge] if judge else [], out)
-    rehearing = Rejudging(open_judgeable(path, data, options.mappings(pairs, [path])[path]), panel.protocol)
-    [rulings], stopped = hear(panel, rehearing.tasks, yes=yes)
-    record = rehearing.record(rulings)
-    write_rejudged(record, panel.folder)
+    judge_set = choose_judges(_settings(flags), [judge] if judge else [], out)
+    rehearing = Rejudging(
+        open_judgeable(path, data, options.mappings(pairs, [path])[path]), judge_set.protocol
+    )
+    [verdicts], stopped = _judge(judge_set, rehearing.tasks, yes=yes)
+    record = rehearing.record(verdicts)
+    write_rejudged(record, judge_set.folder)
     if as_json:
         arms = arms_json(record.result)
-        facts = {"out": str(panel.folder), "status": record.result.status, "arms": arms}
+        facts = {"out": str(judge_set.folder), "status": record.result.status, "arms": arms}
         print_json(facts | record.summary() | record.model_dump(mode="json", include={"findings"}))
     else:
         print_arms(record.result)
         say("")
         print_blocks(rejudging(record))
         print_findings(record.findings)
-    say(f"`audit`, `compare` and `report` open {panel.folder}.", console=err)
-    conclude(stopped, complete=record.result.status == "complete")
+    say(f"`audit`, `compare` and `report` open {judge_set.folder}.", console=err)
+    _conclude(stopped, complete=record.result.status == "complete")
 
 
-if TYPE_CHECKING:
-    from memrepro.run.generation.job import GenerateJob
-
-_MODEL_FLAGS = ("profile", "base_url", "model", "concurrency", "max_usd", "token_budget")
 _YEARS = range(1900, 3000)
 
 
@@ -197,7 +201,6 @@ def generate(
 def _commission(flags: Mapping[str, Any]) -> "GenerateJob":
     from memrepro.gateway.budget import Caps
     from memrepro.plan.job import HOSTED_CONCURRENCY, profile_of
-    from memrepro.plan.settings import read_model_request
     from memrepro.run.generation.job import GenerateJob
     from memrepro.run.generation.personas import choose_pairs
     from memrepro.run.generation.story import Shape
@@ -208,8 +211,8 @@ def _commission(flags: Mapping[str, Any]) -> "GenerateJob":
         raise InputError("--sessions is more than --days", remedy="There is at most one session a day.")
     if start.year not in _YEARS:
         raise InputError("--start is out of range", remedy=f"Choose a year from {_YEARS[0]} to {_YEARS[-1]}.")
-    request = read_model_request(flags, _MODEL_FLAGS)
-    profile, settings = profile_of(request), request.settings
+    settings = _settings(flags)
+    profile = profile_of(settings)
     if profile.keyless:
         raise InputError(
             f"the {profile.name} profile is keyless, so it cannot write conversations",
@@ -229,9 +232,51 @@ def _commission(flags: Mapping[str, Any]) -> "GenerateJob":
 
 def _confirm(commission: "GenerateJob", *, yes: bool) -> None:
     from memrepro.cli.progress import confirm_spending, warn_if_uncapped
+    from memrepro.plan.job import require_keys
 
     profile = commission.profile
     model = profile.endpoints["answer"].spec.model
     err.print(f"{model}: about {commission.calls:,} calls, less those already in {commission.folder}")
     warn_if_uncapped(profile, commission.caps)
-    confirm_spending(profile, ["answer"], yes=yes)
+    require_keys(profile, ["answer"])
+    confirm_spending(profile.paid, yes=yes)
+
+
+def _settings(flags: Mapping[str, Any]) -> "Settings":
+    from memrepro.plan.settings import read_settings
+
+    return read_settings(None, {key: flags.get(key) for key in MODEL_FLAGS}, flags["assignments"] or ())
+
+
+def _judge(
+    judges: "JudgeSet", tasks: "Sequence[JudgeInput]", *, yes: bool
+) -> "tuple[list[Verdicts], RunStopped | None]":
+    from memrepro.cli.progress import Bars, confirm_spending, warn_if_uncapped
+    from memrepro.core.tasks import interruptible
+    from memrepro.plan.job import require_keys
+    from memrepro.report.judges import spending
+    from memrepro.scoring.judge import judge_name
+    from memrepro.scoring.wording import count
+
+    waiting = [(each.judge, len(each.waiting(tasks))) for each in judges.verdicts()]
+    for judge, calls in waiting:
+        err.print(f"{judge_name(judge)}: {count(calls, 'call')} to make, under {judges.protocol.id}")
+    if any(calls for _, calls in waiting):
+        warn_if_uncapped(judges.profile, judges.caps)
+        require_keys(judges.profile, ["judge"])
+        confirm_spending(judges.profile.paid, yes=yes)
+    with Bars() as progress:
+        stopped = interruptible(judges.run(tasks, progress))
+    for each in (verdicts := judges.verdicts()):
+        err.print(f"{judge_name(each.judge)}: {spending(each.usage)} so far in {judges.folder}")
+        for note in each.notes:
+            err.print(f"{judge_name(each.judge)}: {note.message}", style="yellow")
+    return verdicts, stopped
+
+
+def _conclude(stopped: RunStopped | None, *, complete: bool) -> None:
+    if stopped:
+        raise stopped
+    if not complete:
+        err.print("Some answers have no verdict. The same command retries those that it can.", style="red")
+        raise Exit(1)

@@ -2,21 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 
 from memrepro.cli.terminal import err, out, print_json
+from memrepro.core.calls import Usage, total_usage
 from memrepro.core.plan import Plan
 from memrepro.core.results import Finding, Result
 from memrepro.report import comparison, tables
 from memrepro.report.blocks import Block, Bullets, Table, Text
 from memrepro.report.requirements import requirement_blocks, requirements_json
-from memrepro.results.claims import assess, best_reachable
+from memrepro.results.claims import assess, best_reachable, load_claim
 from memrepro.scoring import wording
 from memrepro.scoring.summary import ArmSummary, summarise
 from memrepro.scoring.wording import arms_json, work
+
+if TYPE_CHECKING:
+    from memrepro.run.estimate import Forecast
 
 _SEVERITY_STYLES = {"error": "red", "warning": "yellow", "info": ""}
 _TONE_STYLES = {"plain": "", "strong": "bold", "aside": "dim", "alarm": "red"}
@@ -96,3 +101,40 @@ def print_run(result: Result, folder: Path, *, as_json: bool, brief: bool = Fals
     print_arms(result, brief=brief)
     if not plan.keyless:
         print_claims(result)
+
+
+def print_forecast(forecast: "Forecast", basis: str, *, as_json: bool) -> None:
+    from memrepro.gateway.budget import price_of
+
+    def cells(usage: Usage) -> list[str]:
+        counts = (usage.calls, usage.input_tokens, usage.output_tokens)
+        return [*(f"{number:,}" for number in counts), wording.dollars(usage.usd)]
+
+    plan, arms, answerer = forecast.job.plan, forecast.arms, forecast.job.profile.endpoints["answer"]
+    published, questions = published_tokens(plan), arms[0].questions
+    if as_json:
+        each = [{**arm.model_dump(), "published_input_tokens": published.get(arm.name)} for arm in arms]
+        print_json({"basis": basis, "arms": each, "assumptions": forecast.assumptions})
+        return
+    say(f"{plan.experiment} on {answerer.spec.model}: {questions:,} questions an arm", "bold")
+    rows = [[arm.name, *cells(arm.usage), f"{arm.hours:.2f}"] for arm in arms]
+    total = ["all", *cells(total_usage(arm.usage for arm in arms)), f"{sum(arm.hours for arm in arms):.2f}"]
+    print_table(["Arm", "Calls", "Tokens in", "Tokens out", "Cost", "Hours"], [*rows, total])
+    if published:
+        rows = [
+            [name, f"{tokens:,}", f"{tokens // questions:,}", wording.dollars(price_of(answerer, tokens, 0))]
+            for name, tokens in published.items()
+        ]
+        print_table(["Arm", "Published tokens in", "A question", "At this model's price"], rows)
+    say("\n  - ".join(["\nAssumptions:", *forecast.assumptions]))
+
+
+def published_tokens(plan: Plan) -> dict[str, int]:
+    """What the publisher reports for each arm's answers, scaled to the plan's number of questions."""
+    questions = sum(map(len, plan.questions.values()))
+    return {
+        name: round(score.input_tokens * questions / claim.questions)
+        for claim in map(load_claim, plan.claims)
+        for name, spec in plan.arms.items()
+        if (score := claim.score_for(spec)) and score.input_tokens and claim.questions
+    }

@@ -1,18 +1,19 @@
 """The commands that run systems: `run`, `estimate`, `check`, `replay` and `merge`."""
 
-import os
 import shlex
 import tempfile
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from memrepro.cli import options, terminal
-from memrepro.cli.terminal import JsonFlag, err, out, print_json
-from memrepro.core.errors import InputError, MemreproError
+from memrepro.cli.terminal import JsonFlag, err, print_json
+from memrepro.core.errors import InputError
 
 KEYLESS = "A keyless run tests the plumbing. It neither confirms nor refutes a published score."
+CHECK_STYLES = {"pass": "green", "fail": "red", "unsupported": "yellow"}
 
 
 def run(
@@ -53,20 +54,15 @@ def run(
     """Run an experiment. The same command resumes it."""
     flags = dict(locals())
     from memrepro.cli.output import print_run
-    from memrepro.cli.progress import launch, launch_on_cluster
-    from memrepro.plan.job import make_job
-    from memrepro.plan.settings import read_request
+    from memrepro.cli.progress import Bars, approval
+    from memrepro.plan.settings import read_settings
     from memrepro.run.result import has_reached, load_run
-    from memrepro.run.shards import shard_of
+    from memrepro.run.runner import run_job
+    from memrepro.run.starts import plan_run
 
-    request = read_request(experiment, flags, assignments or ())
-    job, settings = make_job(request), request.settings
-    if settings.shard:
-        job = shard_of(job, settings.shard, own_folder=bool(settings.out))
-    if settings.cluster:
-        stopped = launch_on_cluster(job, settings.cluster, settings.runtime, yes=yes)
-    else:
-        stopped = launch(job, settings.runtime, yes=yes)
+    job = plan_run(read_settings(experiment, flags, assignments or ()))
+    with Bars() as progress:
+        stopped = run_job(job, approval(yes=yes), progress)
     print_run(result := load_run(job.folder), job.folder, as_json=as_json, brief=job.trial)
     closing, folder = err if as_json else terminal.out, shlex.quote(str(job.folder))
     if job.plan.keyless:
@@ -76,7 +72,7 @@ def run(
     if stopped:
         raise stopped
     if result.status == "complete":
-        closing.print(f"The evidence is in {folder}. To share it: memrepro export {folder} --to DIR")
+        closing.print(f"The run is in {folder}. To share it: memrepro export {folder} --to DIR")
     elif job.until and has_reached(job.folder, job.until):
         closing.print(f"Stopped after {job.until}, as asked. The work so far is in {folder}.")
     else:
@@ -92,11 +88,6 @@ def run(
         raise typer.Exit(1)
 
 
-if TYPE_CHECKING:
-    from memrepro.plan.job import Job
-    from memrepro.run.estimate import Projection
-
-
 def estimate(
     experiment: options.Experiment,
     arm: options.Arms = None,
@@ -107,7 +98,9 @@ def estimate(
     sample: options.Samples = None,
     count: options.Count = None,
     subset: options.Subset = None,
-    full: Annotated[bool, typer.Option("--full", hidden=True)] = True,
+    full: Annotated[
+        bool, typer.Option("--full", help="As in `run`. An estimate is always of the whole.")
+    ] = True,
     seed: options.Seed = None,
     runtime: options.Runtime = None,
     out: options.Out = None,
@@ -127,93 +120,18 @@ def estimate(
 ) -> None:
     """Project the tokens, dollars and hours of the run with these flags, from a slice of it."""
     flags = dict(locals())
-    from memrepro.cli.progress import launch
-    from memrepro.plan.job import make_job
-    from memrepro.plan.settings import read_request
-    from memrepro.run.estimate import Projector, slice_job
-    from memrepro.run.result import ingest_seconds, load_run, load_tape
-    from memrepro.systems.catalog import requirements_of
+    from memrepro.cli.output import print_forecast
+    from memrepro.cli.progress import Bars, approval
+    from memrepro.plan.settings import read_settings
+    from memrepro.run.estimate import estimate as project
 
-    request = read_request(experiment, flags, assignments or ())
-    target = make_job(request)
-    job = slice_job(request, target, pilot)
-    if stopped := launch(job, request.settings.runtime, yes=yes):
-        raise stopped
-    measured = load_run(job.folder)
-    if measured.status != "complete":
-        raise MemreproError(f"the slice is {measured.status}", remedy="Mend what failed, and run this again.")
-    projector = Projector(
-        target, job.cases[0], measured, load_tape(job.folder), ingest_seconds(job.folder), rehearsed=not pilot
-    )
-    arms, assumptions = list(projector.arms()), list(projector.assumptions())
-    if pilot and not any(requirements_of(spec).external for spec in target.plan.arms.values()):
-        assumptions.append(f"Give the run --out {job.folder} to reuse what the pilot paid for.")
-    if warning := _short_cap(target, arms):
-        err.print(warning, style="yellow")
-    published = _published_tokens(target)
-    if as_json:
-        rows = [{**each.model_dump(), "published_input_tokens": published.get(each.name)} for each in arms]
-        print_json({"basis": "pilot" if pilot else "rehearsal", "arms": rows, "assumptions": assumptions})
-    else:
-        _print(target, arms, published, assumptions)
-
-
-def _short_cap(job: "Job", arms: list["Projection"]) -> str | None:
-    usd = sum(arm.usage.usd or 0 for arm in arms)
-    tokens = sum(arm.usage.input_tokens + arm.usage.output_tokens for arm in arms)
-    for flag, cap, projected in (
-        ("--max-usd", job.caps.max_usd, usd),
-        ("--token-budget", job.caps.tokens, tokens),
-    ):
-        if cap is not None and projected > cap:
-            return f"warning: the projection is above {flag}, so the run would stop early."
-    return None
-
-
-def _published_tokens(job: "Job") -> dict[str, int]:
-    """What the publisher reports for each arm's answers, scaled to this run's number of questions."""
-    from memrepro.results.claims import load_claim
-
-    questions = sum(len(case.items) for case in job.cases)
-    return {
-        name: round(score.input_tokens * questions / claim.questions)
-        for claim in map(load_claim, job.plan.claims)
-        for name, spec in job.plan.arms.items()
-        if (score := claim.score_for(spec)) and score.input_tokens and claim.questions
-    }
-
-
-def _print(job: "Job", arms: list["Projection"], published: dict[str, int], assumptions: list[str]) -> None:
-    from memrepro.cli.output import print_table, say
-    from memrepro.core.calls import Usage, total_usage
-    from memrepro.gateway.budget import price_of
-    from memrepro.scoring.wording import dollars
-
-    def cells(usage: Usage) -> list[str]:
-        counts = (usage.calls, usage.input_tokens, usage.output_tokens)
-        return [*(f"{number:,}" for number in counts), dollars(usage.usd)]
-
-    say(
-        f"{job.plan.experiment} on {job.profile.endpoints['answer'].spec.model}: "
-        f"{arms[0].questions:,} questions an arm",
-        "bold",
-    )
-    rows = [[arm.name, *cells(arm.usage), f"{arm.hours:.2f}"] for arm in arms]
-    rows.append(
-        ["all", *cells(total_usage(arm.usage for arm in arms)), f"{sum(arm.hours for arm in arms):.2f}"]
-    )
-    print_table(["Arm", "Calls", "Tokens in", "Tokens out", "Cost", "Hours"], rows)
-    if published:
-        answerer = job.profile.endpoints["answer"]
-        rows = [
-            [name, f"{tokens:,}", f"{tokens // arms[0].questions:,}", dollars(price_of(answerer, tokens, 0))]
-            for name, tokens in published.items()
-        ]
-        print_table(["Arm", "Published tokens in", "A question", "At this model's price"], rows)
-    say("\n  - ".join(["\nAssumptions:", *assumptions]))
-
-
-STYLES = {"pass": "green", "fail": "red", "unsupported": "yellow"}
+    with Bars() as progress:
+        forecast = project(
+            read_settings(experiment, flags, assignments or ()), pilot, approval(yes=yes), progress
+        )
+    if flag := forecast.short_cap:
+        err.print(f"warning: the projection is above {flag}, so the run would stop early.", style="yellow")
+    print_forecast(forecast, "pilot" if pilot else "rehearsal", as_json=as_json)
 
 
 def check(
@@ -232,43 +150,22 @@ def check(
 ) -> None:
     """Put a system through the conformance suite."""
     flags = dict(locals())
-    if not (profile or base_url or os.environ.get("MEMREPRO_PROFILE") or os.environ.get("MEMREPRO_BASE_URL")):
-        flags["profile"] = "rehearsal"
-    from memrepro.benchmarks.loaders.locomo import SAMPLE
-    from memrepro.cli.progress import Bars, confirm_spending, provide
-    from memrepro.core.tasks import interruptible
-    from memrepro.plan.job import make_job
-    from memrepro.plan.settings import find_subject, read_request
-    from memrepro.run.conformance import ConformanceCheck, Suite
-    from memrepro.run.downloads import find_missing
-    from memrepro.run.runner import open_bench
-    from memrepro.run.snapshots import delete_namespaces
-    from memrepro.runtime.choice import choose_runtime
+    from memrepro.cli.progress import Bars, confirm_spending
+    from memrepro.run.conformance import ConformanceCheck, check_system, settings_for
+    from memrepro.run.runner import Preview
+
+    def approve(preview: Preview) -> None:
+        confirm_spending(preview.job.profile.paid or preview.job.billed, yes=yes)
 
     def show(found: ConformanceCheck) -> None:
         line = f"{found.result:<13}{found.name}" + (f": {found.detail}" if found.detail else "")
-        (err if as_json else out).print(line, style=STYLES[found.result])
+        (err if as_json else terminal.out).print(line, style=CHECK_STYLES[found.result])
 
-    async def examine() -> list[ConformanceCheck]:
-        async with open_bench(job, chosen, Bars()) as bench:
-            try:
-                return await Suite(bench, arm, show).run()
-            finally:
-                await delete_namespaces(job.folder)
-
-    experiment, arm = find_subject(system)
-    with tempfile.TemporaryDirectory(prefix="memrepro-check-") as folder:
-        # The suite has its own facts, and prompts that ask an agent to keep them.
-        own = {"arm": [arm], "out": Path(folder), "data": SAMPLE, "protocol": "locomo-notes"}
-        request = read_request(experiment, flags | own, assignments or ())
-        job = make_job(request.without("dataset", "sample", "count", "subset", "reuse", "cluster"))
-        confirm_spending(job.profile, job.plan.models, yes=yes, billed=job.billed)
-        chosen = interruptible(choose_runtime(request.settings.runtime))
-        provide(interruptible(find_missing(job, chosen)))
-        checks = interruptible(examine())
+    with Bars() as progress:
+        used, checks = check_system(settings_for(system, flags, assignments or ()), approve, progress, show)
     ok = all(found.result != "fail" for found in checks)
     if as_json:
-        print_json({"ok": ok, "runtime": chosen.name, "checks": [found.model_dump() for found in checks]})
+        print_json({"ok": ok, "runtime": used, "checks": [found.model_dump() for found in checks]})
     raise typer.Exit(0 if ok else 1)
 
 
@@ -283,12 +180,13 @@ def replay(
 ) -> None:
     """Rerun an export through the real services, with its tape instead of a provider."""
     from memrepro.cli.output import print_arms, say
-    from memrepro.cli.progress import launch
+    from memrepro.cli.progress import Bars, describe
     from memrepro.gateway.tape import Tape
     from memrepro.plan.identity import differences
     from memrepro.results.verify import read_export
     from memrepro.run.replay import outcome_differences, replay_job, usage_differences
     from memrepro.run.result import load_run, load_tape
+    from memrepro.run.runner import run_job
     from memrepro.scoring.wording import arms_json, some
 
     recorded = read_export(export)
@@ -300,7 +198,13 @@ def replay(
         job = replay_job(recorded.result.provenance, data, Path(folder), plugins)
         for change in differences(plan.model_dump(mode="json"), job.plan.model_dump(mode="json")):
             say(f"Not as recorded: {change}", "yellow", err)
-        stopped = launch(job, runtime or "auto", yes=True, tape=Tape(recorded.tape))
+        with Bars() as progress:
+            stopped = run_job(
+                replace(job, runtime=runtime or "auto"),
+                lambda preview: describe(preview, spends=False),
+                progress,
+                Tape(recorded.tape),
+            )
         result, tape = load_run(job.folder), load_tape(job.folder)
     found = [*outcome_differences(recorded.result, result), *usage_differences(recorded.tape, tape)]
     found = [stopped.cause] if stopped else found
@@ -319,7 +223,7 @@ def replay(
 
 def merge(
     runs: Annotated[list[Path], typer.Argument(help="The folders that `run --shard I/N` wrote.")],
-    to: Annotated[Path, typer.Option("--to", "--out", help="A new or empty folder for the whole run.")],
+    to: Annotated[Path, typer.Option(help="A new or empty folder for the whole run.")],
     as_json: JsonFlag = False,
 ) -> None:
     """Put a run's shards together into one run."""

@@ -1,7 +1,5 @@
 """`memrepro list`, `fetch`, `doctor`, `clean` and `repair`."""
 
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +7,6 @@ import typer
 
 from memrepro.cli import options
 from memrepro.cli.terminal import out
-from memrepro.core.errors import DownloadError
 
 
 def list_manifests() -> None:
@@ -34,31 +31,15 @@ def fetch(
     assignments: options.Assignments = None,
 ) -> None:
     """Download and build all that an experiment needs, so that it can run offline."""
-    flags = dict(locals(), full=True)
-    from memrepro.benchmarks.errata import load_errata
-    from memrepro.cli.progress import provide
-    from memrepro.core.download import Pinned, adopt
-    from memrepro.core.outputs import require_outside_exports
-    from memrepro.core.paths import cache_dir
-    from memrepro.core.tasks import interruptible
-    from memrepro.plan.job import make_job, source_of
-    from memrepro.plan.protocol import resolve_prompts
-    from memrepro.plan.settings import read_request
-    from memrepro.run.downloads import find_missing
-    from memrepro.runtime.choice import choose_runtime
+    flags = dict(locals())
+    from memrepro.cli.progress import Bars
+    from memrepro.plan.settings import read_settings
+    from memrepro.run.runner import prefetch
 
-    request = read_request(experiment, flags, assignments or ())
-    require_outside_exports(cache_dir(), "MEMREPRO_CACHE")
-    if data and isinstance(release := source_of(request).release, Pinned):
-        adopt(release, data)
-    with tempfile.TemporaryDirectory(prefix="memrepro-fetch-") as folder:  # it has no use for a run's
-        job = make_job(request.without("sample", "max_usd", "reuse", out=Path(folder)))
-    resolve_prompts(job.plan.protocol)
-    with suppress(DownloadError):  # only audits use them, and can do without
-        load_errata()
-    chosen = interruptible(choose_runtime(request.settings.runtime))
-    provide(interruptible(find_missing(job, chosen)))
-    out.print(f"{job.plan.experiment} is ready to run with the {chosen.name} runtime.")
+    settings = read_settings(experiment, flags, assignments or ())
+    with Bars() as progress:
+        ready = prefetch(settings, progress)
+    out.print(f"{settings.name} is ready to run with the {ready} runtime.")
 
 
 def doctor(
@@ -75,10 +56,10 @@ def doctor(
     """Report everything that a run would lack, at once. It calls no model."""
     flags = dict(locals())
     from memrepro.core.tasks import interruptible
-    from memrepro.plan.settings import read_request
+    from memrepro.plan.settings import read_settings
     from memrepro.run.doctor import examine
 
-    checks = interruptible(examine(read_request(experiment, flags, assignments or ())))
+    checks = interruptible(examine(read_settings(experiment, flags, assignments or ())))
     for check in checks:
         style = {"ok": "green", "note": "yellow", "missing": "red"}[check.state]
         out.print(f"{check.state:<9}{check.subject}: {check.detail}", style=style)
@@ -95,22 +76,12 @@ def clean(
     from memrepro.core.tasks import interruptible
     from memrepro.runtime import leases
 
-    keys: list[str] = []
     if run:
-        from memrepro.core.outputs import require_folder
-        from memrepro.run.ledger import ledger_in, open_ledger
-        from memrepro.run.snapshots import delete_namespaces
-        from memrepro.systems.remote import FILE_NAME, read_namespace
-
-        ledger_in(run)
-        require_folder(run, "run", flag="RUN")
-        stores = (read_namespace(file.parent) for file in run.glob(f"snapshots/*/{FILE_NAME}"))
-        keys = [name for store in stores if (name := store.connection.key_variable)]
-    options.check_variables(keys)
+        from memrepro.run.snapshots import clean_run, key_variables
+    options.check_variables(key_variables(run) if run else ())
     released = list(map(str, interruptible(leases.clean())))
     if run:
-        with open_ledger(run), open_ledger(run, write=True):  # it is a run, and is not running
-            released += interruptible(delete_namespaces(run))
+        released += interruptible(clean_run(run))
     out.print("\n".join(f"Removed {name}" for name in released) or "No run left anything behind.")
 
 

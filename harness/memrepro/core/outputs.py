@@ -21,7 +21,7 @@ from memrepro.core.textfiles import opened
 Owner = Literal["run", "judge", "generator"]  # of a folder with a ledger
 Inputs = Iterable[Path | None]
 
-LEDGER, LOCK = "ledger.sqlite", "ledger.lock"
+LEDGER, LOCK, LOG = "ledger.sqlite", "ledger.lock", "log.jsonl"
 LEDGER_FILES = (LEDGER, f"{LEDGER}-wal", f"{LEDGER}-shm", f"{LEDGER}-journal")
 SLICES = ("pilot", "rehearsal")  # what `estimate` runs inside a run's folder
 # What a file manager, a file system or `> DIR/run.log` leaves in a folder that is otherwise empty.
@@ -80,7 +80,7 @@ def require_outside_exports(path: Path, flag: str) -> None:
     made = [path, *(parent for parent in path.parents if not os.path.lexists(parent))]
     for place in map(_real, made):
         if export := next(filter(is_export, (place, *place.parents)), None):
-            raise _refusal(path, f"writing here would damage the evidence in the export {export}", flag)
+            raise _refusal(path, f"writing here would damage the export {export}", flag)
 
 
 def legible(text: str) -> str:
@@ -146,7 +146,7 @@ def _examining(path: Path, inputs: Inputs, flag: str) -> Iterator[None]:
         real = _real(path)
         for source in filter(None, inputs):
             if _is_part_of(real, source):
-                raise _refusal(path, f"writing here would damage the evidence: {source} is being read", flag)
+                raise _refusal(path, f"writing here would damage {source}, which is being read", flag)
         yield
         home = next(place for place in (real, *real.parents) if place.exists() and place.is_dir())
         blocked = any(os.path.lexists(place) and not place.is_dir() for place in path.parents)

@@ -66,12 +66,18 @@ class Note(Record):
     message: str
 
 
+class ResourceUse(Record):
+    peak_memory_bytes: int
+    cpu_seconds: float
+
+
 class Arm(Record):
     name: str
     uses_gold: bool = False  # an oracle: a ceiling, not a system
     spend: list[Spend] = []  # every call, abandoned attempts included; empty where nothing was metered
     invalid_cases: list[str] = []
     notes: list[Note] = []
+    resources: dict[str, ResourceUse] = optional({})  # by service, where they were measured
 
 
 class Setup(Record):

@@ -46,7 +46,7 @@ class Channel:
 
     async def chat(self, role: Role, messages: Sequence[Json], **params: Any) -> str:
         try:
-            answer = await self.ask(role, chat.read_request({"messages": list(messages), **params}))
+            answer = await self.ask(role, chat.read_settings({"messages": list(messages), **params}))
         except Fault as fault:
             raise _failure(role, fault) if fault.code in OF_FAULT else fault from None
         message = answer.reply["message"]

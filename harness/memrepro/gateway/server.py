@@ -54,7 +54,7 @@ class GatewayServer:
     async def _serve(self, channel: Channel, role: Role, wire: Served, http: web.Request) -> web.Response:
         try:
             asked = json.loads(await http.read())
-            body = wire.read_request(asked)
+            body = wire.read_settings(asked)
         except (*MISSHAPEN, web.HTTPRequestEntityTooLarge) as error:
             fault = Fault.unreadable(error)
             channel.refuse(role, fault)

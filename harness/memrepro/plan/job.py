@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,74 +23,16 @@ from memrepro.gateway.profiles import Profile, resolve_profile
 from memrepro.plan.pins import how_to_supply, pins_of
 from memrepro.plan.protocol import load_protocol, resolve_prompts
 from memrepro.plan.sampling import choose_cases, counted, narrow, power_of, stratified
-from memrepro.plan.settings import HANG_SECONDS, Request, Settings
-from memrepro.run.result import last_start
+from memrepro.plan.settings import HANG_SECONDS, Settings
 from memrepro.runtime import process
 from memrepro.runtime.service import Service
 from memrepro.systems.catalog import check_arm, check_connection, find_agent, memory_names, requirements_of
 
 Announce = Callable[[str], None]
-
-
-def arms_of(settings: Settings, *, trial: bool = False) -> dict[str, ArmSpec]:
-    wanted = settings.arm or (trial and settings.trial.arms) or settings.arms
-    arms = {name: arm for name, arm in settings.arms.items() if name in wanted}
-    for name in (name for name in wanted if name not in arms):
-        # Any memory can join any experiment that has readers, under its own name.
-        memories = memory_names() if settings.track in find_agent("reader").tracks else []
-        if name not in memories:
-            raise unknown_name("arm", name, {*settings.arms, *memories})
-        arms[name] = ArmSpec(agent="reader", memory=name)
-    for name, arm in arms.items():
-        try:
-            check_arm(arm, settings.track)
-            if not settings.cluster:  # workers have their own programs and keys
-                check_connection(arm, settings.connections.get(name, {}))
-        except InputError as error:
-            raise InputError(error.cause, place=f"arms.{name}", remedy=error.remedy) from None
-    return arms
-
-
-def runnable_arms(settings: Settings, announce: Announce, *, trial: bool) -> dict[str, ArmSpec]:
-    """A trial leaves out an arm whose plugin was not supplied. Any other run stops for it."""
-    arms = arms_of(settings, trial=trial)
-    for name, arm in list(arms.items()) if trial and not settings.arm else ():
-        lacking = [plugin for plugin in requirements_of(arm).plugins if plugin.name not in settings.plugins]
-        if lacking and len(arms) > 1:
-            announce(f"{name} is left out, as it needs a plugin. {how_to_supply(lacking[0])}")
-            del arms[name]
-    return arms
-
-
-def choose_protocol(
-    request: Request, profile: Profile, last_plan: Plan | None, announce: Announce
-) -> Protocol:
-    protocol = load_protocol(request.settings.protocol, request.protocol_changes)
-    if request.protocol_named or not protocol.alternative:
-        return protocol
-    if profile.keyless:
-        reason = "the keyless model reads only built-in prompts"
-    elif last_plan and last_plan.protocol.id == protocol.alternative:
-        reason = "this folder's run began with it"
-    elif profile.paid or _is_at_hand(protocol):
-        return protocol
-    else:
-        reason = "its prompts could not be downloaded"
-    announce(f"The protocol is {protocol.alternative}, not {protocol.id}: {reason}.")
-    return load_protocol(protocol.alternative, request.protocol_changes)
-
-
-def _is_at_hand(protocol: Protocol) -> bool:
-    try:
-        resolve_prompts(protocol)
-    except DownloadError:
-        return False
-    return True
-
-
 RUNS = Path("runs")
 HOSTED_CONCURRENCY = 8
 STACK_BYTES = 1_500_000_000
+PASSED_ON = ("runtime", "cluster", "until", "fresh", "hang_seconds", "plugins", "connections")
 
 
 @dataclass(frozen=True)
@@ -103,13 +45,15 @@ class Job:
     concurrency: int
     stacks: int
     caps: Caps
+    runtime: str = "auto"
+    cluster: str | None = None
     until: str | None = None
     trial: bool = False
     fresh: bool = False
     checked: bool = True  # by canary and probes, whose calls a tape of version 1 lacks
     copies: int = 1
     hang_seconds: float = HANG_SECONDS
-    lenders: Sequence[Path] = ()  # other runs whose snapshots may be taken
+    snapshot_sources: Sequence[Path] = ()  # other runs whose snapshots may be taken
     plugins: Mapping[str, Path] = field(default_factory=dict)
     connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     notices: Sequence[str] = ()
@@ -144,10 +88,11 @@ class Job:
         return [Service.load(name, self.plan.pins[name].version) for name in names]
 
 
-def make_job(request: Request) -> Job:
-    settings, profile = request.settings, profile_of(request)
+def make_job(settings: Settings, last_plan: Callable[[Path], Plan | None] = lambda _: None) -> Job:
+    """`last_plan` gives that of a folder's last run, whose protocol is kept."""
+    profile = profile_of(settings)
     notices: list[str] = []
-    trial, source = is_trial(settings, profile), source_of(request)
+    trial, source = is_trial(settings, profile), source_of(settings)
     arms = runnable_arms(settings, notices.append, trial=trial)
     pins = pins_of(settings, arms)
     if settings.out:  # before the dataset is downloaded
@@ -155,10 +100,9 @@ def make_job(request: Request) -> Job:
     data = source.find(settings.data, may_use_sample=trial)
     dataset = source.load(data)
     pin_set = settings.pins if pins else None
-    folder = settings.out or _default_folder(request, profile, pin_set, dataset.info)
+    folder = settings.out or _default_folder(settings, profile, pin_set, dataset.info)
     require_folder(folder, "run")
-    before = last_start(folder)
-    protocol = choose_protocol(request, profile, before.provenance.plan if before else None, notices.append)
+    protocol = choose_protocol(settings, profile, last_plan(folder), notices.append)
     if not protocol.answered and (agents := [name for name, arm in arms.items() if arm.agent != "reader"]):
         cause = f"{agents[0]} makes no search of its own to score, and the protocol asks for no answer"
         raise InputError(cause, place="protocol.answered", remedy="Choose single-turn arms with --arm.")
@@ -168,7 +112,7 @@ def make_job(request: Request) -> Job:
     if settings.subset:
         notices.insert(0, power_of(cases))
     fields = {
-        "experiment": _slug(request.experiment),
+        "experiment": _slug(settings.name),
         "dataset": dataset.info,
         "questions": {case.id: [item.id for item in case.items] for case in cases},
         "whole": sum(len(case.items) for case in cases) == sum(len(case.items) for case in everything),
@@ -181,31 +125,42 @@ def make_job(request: Request) -> Job:
         "arms": arms,
         **settings.model_dump(include={"track", "seed", "clock", "claims"}),
     }
-    plan = validate(Plan, fields, request.experiment)
-    caps = Caps(max_usd=settings.max_usd, tokens=settings.token_budget)
-    caps.check({role: profile.endpoints[role] for role in models})
-    given = {
-        name: getattr(settings, name) for name in ("until", "fresh", "hang_seconds", "plugins", "connections")
-    }
-    given |= _limits(settings, profile) | {"lenders": _lenders(settings, folder)}
-    return Job(plan, cases, data, profile, folder, caps=caps, trial=trial, notices=notices, **given)
+    plan = validate(Plan, fields, settings.name)
+    caps = caps_of(settings, {role: profile.endpoints[role] for role in models})
+    given = {name: getattr(settings, name) for name in PASSED_ON}
+    given |= _limits(settings, profile) | {"snapshot_sources": _snapshot_sources(settings, folder)}
+    job = Job(plan, cases, data, profile, folder, caps=caps, trial=trial, notices=notices, **given)
+    return _shard(job, settings.shard, own_folder=bool(settings.out)) if settings.shard else job
 
 
-def source_of(request: Request) -> Source:
-    settings = request.settings
-    benchmark = load_protocol(settings.protocol, request.protocol_changes).benchmark
+def source_of(settings: Settings) -> Source:
+    benchmark = load_protocol(settings.protocol, settings.protocol_changes).benchmark
     seeded = "seed" in find_benchmark(benchmark).options.model_fields
     return Source.of(benchmark, ({"seed": settings.seed} if seeded else {}) | settings.dataset)
 
 
-def profile_of(request: Request) -> Profile:
-    named = request.settings.model_dump(include={"base_url", "model", "judge_model", "embed_model"})
+def profile_of(settings: Settings) -> Profile:
+    named = settings.model_dump(include={"base_url", "model", "judge_model", "embed_model"})
     return resolve_profile(
-        request.settings.profile,
+        settings.profile,
         **named,
-        defaults=request.profile_variables,
-        overrides=request.profile_changes,
+        defaults=settings.profile_variables,
+        overrides=settings.profile_changes,
     )
+
+
+def caps_of(settings: Settings, endpoints: Mapping[Role, Endpoint]) -> Caps:
+    caps = Caps(max_usd=settings.max_usd, tokens=settings.token_budget)
+    caps.check(endpoints)
+    return caps
+
+
+def require_keys(profile: Profile, roles: Iterable[Role]) -> None:
+    if unset := profile.missing_keys(roles):
+        raise InputError(
+            f"{', '.join(unset)} is not set",
+            remedy="Export it, or put it in a .env file. `memrepro doctor` lists all that a run lacks.",
+        )
 
 
 def is_trial(settings: Settings, profile: Profile) -> bool:
@@ -220,6 +175,95 @@ def default_stacks(concurrency: int) -> int:
     return max(1, min(concurrency, 2 * cores(), psutil.virtual_memory().available // STACK_BYTES))
 
 
+def arms_of(settings: Settings, *, trial: bool = False) -> dict[str, ArmSpec]:
+    wanted = settings.arm or (trial and settings.trial.arms) or settings.arms
+    if not wanted:
+        raise InputError(
+            "it has no arm", file=settings.name, place="arms", remedy="Add an [arms.NAME] table."
+        )
+    arms = {name: arm for name, arm in settings.arms.items() if name in wanted}
+    for name in (name for name in wanted if name not in arms):
+        # Any memory can join any experiment that has readers, under its own name.
+        memories = memory_names() if settings.track in find_agent("reader").tracks else []
+        if name not in memories:
+            raise unknown_name("arm", name, {*settings.arms, *memories})
+        arms[name] = ArmSpec(agent="reader", memory=name)
+    for name, arm in arms.items():
+        try:
+            check_arm(arm, settings.track)
+            if not settings.cluster:  # workers have their own programs and keys
+                check_connection(arm, settings.connections.get(name, {}))
+        except InputError as error:
+            raise InputError(error.cause, place=f"arms.{name}", remedy=error.remedy) from None
+    return arms
+
+
+def runnable_arms(settings: Settings, announce: Announce, *, trial: bool) -> dict[str, ArmSpec]:
+    """A trial leaves out an arm whose plugin was not supplied. Any other run stops for it."""
+    arms = arms_of(settings, trial=trial)
+    for name, arm in list(arms.items()) if trial and not settings.arm else ():
+        lacking = [plugin for plugin in requirements_of(arm).plugins if plugin.name not in settings.plugins]
+        if lacking and len(arms) > 1:
+            announce(f"{name} is left out, as it needs a plugin. {how_to_supply(lacking[0])}")
+            del arms[name]
+    return arms
+
+
+def choose_protocol(
+    settings: Settings, profile: Profile, last_plan: Plan | None, announce: Announce
+) -> Protocol:
+    protocol = load_protocol(settings.protocol, settings.protocol_changes)
+    if settings.protocol_named or not protocol.alternative:
+        return protocol
+    if profile.keyless:
+        reason = "the keyless model reads only built-in prompts"
+    elif last_plan and last_plan.protocol.id == protocol.alternative:
+        reason = "this folder's run began with it"
+    elif profile.paid or _is_at_hand(protocol):
+        return protocol
+    else:
+        reason = "its prompts could not be downloaded"
+    announce(f"The protocol is {protocol.alternative}, not {protocol.id}: {reason}.")
+    return load_protocol(protocol.alternative, settings.protocol_changes)
+
+
+def _is_at_hand(protocol: Protocol) -> bool:
+    try:
+        resolve_prompts(protocol)
+    except DownloadError:
+        return False
+    return True
+
+
+def _shard(job: Job, written: str, *, own_folder: bool) -> Job:
+    """Every Nth case from the Ith. Its hashes are the whole run's, so its work counts there."""
+    match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", written)
+    if not match or not 1 <= (index := int(match[1])) <= (count := int(match[2])):
+        raise InputError(
+            "expected I/N, with I from 1 to N", place="--shard", remedy="For example: --shard 1/4"
+        )
+    if count > len(job.cases):
+        raise InputError(
+            f"there are only {len(job.cases)} cases", place="--shard", remedy="Use fewer shards."
+        )
+    if any(arm.shared_store for arm in job.plan.arms.values()):
+        raise InputError("a shared store cannot be split", place="--shard", remedy="Shard by --arm instead.")
+    cases = job.cases[index - 1 :: count]
+    part = {
+        "questions": {case.id: job.plan.questions[case.id] for case in cases},
+        "whole": job.plan.whole and count == 1,
+    }
+    folder = job.folder if own_folder else job.folder.with_name(f"{job.folder.name}-{index}-of-{count}")
+    require_folder(folder, "run")
+    return replace(
+        job,
+        plan=job.plan.model_copy(update=part),
+        cases=cases,
+        folder=folder,
+        shard=Shard(index=index, count=count, plan=job.plan, categories=job.categories),
+    )
+
+
 def _limits(settings: Settings, profile: Profile) -> dict[str, Any]:
     concurrency = settings.concurrency or (cores() if profile.keyless else HOSTED_CONCURRENCY)
     stacks = settings.stacks or max(default_stacks(concurrency), settings.copies or 1)
@@ -231,7 +275,7 @@ def _limits(settings: Settings, profile: Profile) -> dict[str, Any]:
     }
 
 
-def _lenders(settings: Settings, folder: Path) -> list[Path]:
+def _snapshot_sources(settings: Settings, folder: Path) -> list[Path]:
     if settings.reuse is None:
         return (
             [] if settings.out else [run for run in sorted(RUNS.glob("*")) if run != folder and is_run(run)]
@@ -269,11 +313,11 @@ def _select(everything: list[Case], settings: Settings, trial: bool, data: Path)
     return stratified(cases, settings.subset, settings.seed) if settings.subset else cases
 
 
-def _default_folder(request: Request, profile: Profile, pin_set: str | None, data: DatasetInfo) -> Path:
+def _default_folder(settings: Settings, profile: Profile, pin_set: str | None, data: DatasetInfo) -> Path:
     """The same for the same command, so that it resumes."""
     model = profile.name if profile.keyless else profile.endpoints["answer"].spec.model
-    trial = is_trial(request.settings, profile)
-    parts = [request.experiment, model, pin_set, "trial" * trial, "sample" * data.sample]
+    trial = is_trial(settings, profile)
+    parts = [settings.name, model, pin_set, "trial" * trial, "sample" * data.sample]
     return RUNS / "-".join(_slug(part) for part in parts if part)
 
 

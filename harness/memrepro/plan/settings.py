@@ -4,7 +4,6 @@ import fnmatch
 import os
 import tomllib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -23,6 +22,8 @@ from memrepro.systems.catalog import memory_names
 
 Table = dict[str, Any]
 HANG_SECONDS = 900
+MEMORY_EXPERIMENT = "locomo_baselines"
+NO_EXPERIMENT: Table = {"track": "single-turn", "arms": {}}
 
 
 class Trial(Record):
@@ -31,7 +32,7 @@ class Trial(Record):
     arms: list[str] = []  # all, if none is named
 
 
-class Settings(Record):
+class Experiment(Record):
     """An experiment manifest. Each flag of `memrepro run` is a key of it too."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
@@ -41,7 +42,7 @@ class Settings(Record):
     track: Literal["agent", "single-turn", "rag", "spec"]
     protocol: str = "locomo"
     dataset: dict[str, JsonValue] = {}  # options of the benchmark's loader
-    arms: dict[Name, ArmSpec] = Field(min_length=1)
+    arms: dict[Name, ArmSpec]
     pins: str | None = None
     pin_sets: dict[Name, dict[str, str]] = {}
     clock: AwareDatetime = datetime(2026, 5, 29, 12, tzinfo=UTC)
@@ -95,50 +96,48 @@ class Settings(Record):
         return str(expand_home(value))
 
 
-@dataclass(frozen=True)
-class Request:
-    experiment: str
-    settings: Settings
+class Settings(Experiment):
+    """An experiment under the variables and the flags, with what those change in its profile and protocol."""
+
+    name: str
     profile_variables: Table  # under the model flags
     profile_changes: Table  # from --set: over them
     protocol_changes: Table
-    protocol_named: bool = False  # by the user, rather than by a built-in experiment
+    protocol_named: bool  # by the user, rather than by a built-in experiment
 
     def without(self, *keys: str, **changes: Any) -> Self:
         """With the defaults of the settings that a command has no use for."""
-        defaults = {key: Settings.model_fields[key].get_default() for key in keys}
-        return replace(self, settings=self.settings.model_copy(update=defaults | changes))
+        defaults = {key: Experiment.model_fields[key].get_default() for key in keys}
+        return self.model_copy(update=defaults | changes)
 
 
-def read_request(
-    experiment: str, flags: Mapping[str, Any], assignments: Sequence[str] = (), *, has_arms: bool = True
-) -> Request:
-    path = locate("experiment", experiment)
-    table = _beside(path, read_manifest("experiment", experiment))
-    validate(Settings, table, path)
-    given = [([key], flags[key]) for key in Settings.model_fields if _is_given(flags.get(key))]
+def read_settings(
+    experiment: str | None, flags: Mapping[str, Any], assignments: Sequence[str] = ()
+) -> Settings:
+    """With no experiment, `--set` and MEMREPRO_* still mean what they do in a run."""
+    table, name, own = NO_EXPERIMENT, "", {}
+    if experiment is not None:
+        path = locate("experiment", experiment)
+        table, name = _beside(path, read_manifest("experiment", experiment)), path.stem
+        validate(Experiment, table, path)
+        own = {} if experiment in bundled("experiment") else read_lineage("experiment", experiment)[-1]
+    given = [([key], flags[key]) for key in Experiment.model_fields if _is_given(flags.get(key))]
     command = _Changes.of([*_for_each_arm(map(_parse_assignment, assignments), table["arms"]), *given])
-    environment = _environment(table, command, has_arms=has_arms)
-    return Request(
-        experiment=path.stem,
-        settings=_settle(table, environment, command),
+    environment = _environment(table, command, has_arms=experiment is not None)
+    return Settings.model_construct(
+        **dict(_merge(table, environment, command)),
+        name=name,
         profile_variables=environment.profile,
         profile_changes=command.profile,
         protocol_changes=overlay(environment.protocol, command.protocol),
-        protocol_named="protocol" in environment.settings | command.settings | _own_table(experiment),
+        protocol_named="protocol" in environment.settings | command.settings | own,
     )
 
 
-def read_model_request(flags: Mapping[str, Any], keys: Iterable[str]) -> Request:
-    """For a command that runs no experiment. `--set` and MEMREPRO_* mean there what they do in a run."""
-    given = {key: flags[key] for key in keys}
-    return read_request("locomo_baselines", given, flags["assignments"] or (), has_arms=False)
-
-
 def require_known_variables(keys: Iterable[str] = ()) -> None:
-    """For a command that reads no request."""
+    """For a command that reads no settings."""
     named = {*keys, *variables.key_variables(os.environ.get("MEMREPRO_PROFILE"))}
-    variables.require_known(variables.common_names(Settings), named, experiment=False, models=False)
+    variables.require_known(variables.common_names(Experiment), named, experiment=False, models=False)
 
 
 def _environment(table: Table, command: "_Changes", *, has_arms: bool) -> "_Changes":
@@ -149,9 +148,9 @@ def _environment(table: Table, command: "_Changes", *, has_arms: bool) -> "_Chan
 
     if not setting_variables():
         return _Changes.of([])
-    names = variables.common_names(Settings)
+    names = variables.common_names(Experiment)
     common = read()
-    settings = _settle(table, common, command)
+    settings = _merge(table, common, command)
     if has_arms:
         names |= variables.experiment_names(settings, overlay(common.protocol, command.protocol))
     keys = variables.key_variables(settings.profile, common.profile, command.profile, settings.connections)
@@ -162,13 +161,9 @@ def _environment(table: Table, command: "_Changes", *, has_arms: bool) -> "_Chan
     return changes
 
 
-def _settle(table: Table, environment: "_Changes", command: "_Changes") -> Settings:
+def _merge(table: Table, environment: "_Changes", command: "_Changes") -> Experiment:
     merged = overlay(overlay(table, environment.settings), command.settings)
-    return validate(Settings, merged, "a flag or a MEMREPRO_ variable")
-
-
-def _own_table(experiment: str) -> Table:
-    return {} if experiment in bundled("experiment") else read_lineage("experiment", experiment)[-1]
+    return validate(Experiment, merged, "a flag or a MEMREPRO_ variable")
 
 
 class _Changes(NamedTuple):
@@ -240,10 +235,8 @@ def _nested(keys: Sequence[str], value: Any) -> Table:
     return {keys[0]: _nested(keys[1:], value) if keys[1:] else value}
 
 
-MEMORY_EXPERIMENT = "locomo_baselines"
-
-
-def find_subject(system: str) -> tuple[str, str]:
+def find_system(system: str) -> tuple[str, str]:
+    """The experiment and the arm that run a system."""
     experiment, colon, arm = system.rpartition(":")
     if colon:
         return experiment, arm

@@ -20,7 +20,7 @@ from memrepro.core.protocol import Protocol
 from memrepro.gateway.endpoint import Access
 
 if TYPE_CHECKING:
-    from memrepro.plan.settings import Settings
+    from memrepro.plan.settings import Experiment
 
 Keys = list[str]
 Names = dict[str, Keys]  # by a variable's name, less the prefix. An empty path is of no use here
@@ -41,7 +41,7 @@ def common_names(settings: type[BaseModel]) -> Names:
     )
 
 
-def experiment_names(settings: "Settings", protocol_changes: Mapping[str, Any]) -> Names:
+def experiment_names(settings: "Experiment", protocol_changes: Mapping[str, Any]) -> Names:
     """Those that depend on the arms or the benchmark. Only a family that is in use is loaded."""
     given = [variable.upper().removeprefix(PREFIX) for variable in setting_variables()]
     names: Names = {}
@@ -133,7 +133,7 @@ def _dataset_names(protocol: str, changes: Mapping[str, Any]) -> Names:
     return others | options(load_protocol(protocol, changes).benchmark)
 
 
-def _arm_names(settings: "Settings", name: str) -> Names:
+def _arm_names(settings: "Experiment", name: str) -> Names:
     """Those of this experiment's arms, and `name` itself if it is for another's."""
     family = name.partition("_")[0].lower()
     own = {*settings.arms, *settings.arm, *(settings.connections if family == "connections" else ())}

@@ -1,4 +1,4 @@
-"""Ask one store's questions, each of a memory that has seen no other question, and record what happened."""
+"""Ask a case's questions, each of a memory that has seen no other question, and record what happened."""
 
 import asyncio
 import time
@@ -17,7 +17,8 @@ from memrepro.gateway.request import Trace, require_finished_turn
 from memrepro.protocols.templates import render_question
 from memrepro.run.cases import Asked, CaseGroup
 from memrepro.run.context import Instance, RunContext
-from memrepro.run.entries import Answered, Ingested, Probe
+from memrepro.run.entries import Answered, Ingested, Probe, ResourcesUsed
+from memrepro.run.events import about
 from memrepro.run.ledger import new_attempt
 from memrepro.run.probing import check_probes
 from memrepro.scoring.recall import Haystack
@@ -45,18 +46,18 @@ class _Copy:
 
 class AnswerStage:
     def __init__(
-        self, bench: RunContext, arm: str, store: CaseGroup, ingested: Ingested | None, on_answer: OnAnswer
+        self, run: RunContext, arm: str, group: CaseGroup, ingested: Ingested | None, on_answer: OnAnswer
     ) -> None:
-        self._bench, self._arm, self._store, self._on_answer = bench, arm, store, on_answer
-        self._spec, self._hash = bench.job.plan.arms[arm], bench.hashes[arm].answer
-        self._snapshot = bench.snapshot(ingested.attempt) if ingested else None
+        self._run, self._arm, self._group, self._on_answer = run, arm, group, on_answer
+        self._spec, self._hash = run.job.plan.arms[arm], run.hashes[arm].answer
+        self._snapshot = run.snapshot(ingested.attempt) if ingested else None
         self._probes = ingested.probes if ingested and requirements_of(self._spec).canary else []
-        self._characters = sum(len(turn.text) for history in store.contents() for turn in history.turns)
+        self._characters = sum(len(turn.text) for history in group.contents() for turn in history.turns)
         self._waiting: deque[Asked] = deque()
         self._copies: list[_Copy] = []
         self._is_lost = False
         self._failures_in_a_row = 0
-        self._lanes = 1
+        self._open_copies = 1
 
     async def run(self, questions: Sequence[Asked]) -> None:
         self._waiting.extend(questions)
@@ -69,7 +70,7 @@ class AnswerStage:
                     withdrawn = Answered(
                         attempt=new_attempt(self._hash), failure="invalid-case", usage=Usage()
                     )
-                    self._bench.ledger.add(withdrawn, self._hash, question)
+                    self._run.ledger.add(withdrawn, self._hash, question)
 
     async def _ask_all(self) -> None:
         needs = requirements_of(self._spec)
@@ -78,11 +79,11 @@ class AnswerStage:
             return
         async with self._started() as copy:
 
-            async def lane() -> None:
+            async def worker() -> None:
                 while self._may_go_on():
                     await self._ask_next(copy)
 
-            await together(lane() for _ in range(min(len(self._waiting), self._bench.job.concurrency)))
+            await together(worker() for _ in range(min(len(self._waiting), self._run.job.concurrency)))
             await self._check(copy)
 
     async def _on_copies(self) -> None:
@@ -93,21 +94,21 @@ class AnswerStage:
             task = asyncio.current_task()
             assert task
             queued.add(task)
-            async with self._bench.stacks:
+            async with self._run.case_slots:
                 queued.discard(task)
-                if len(self._waiting) >= QUESTIONS_PER_COPY * (self._lanes + 1) - 1:
-                    self._lanes += 1
-                    await self._lane()
+                if len(self._waiting) >= QUESTIONS_PER_COPY * (self._open_copies + 1) - 1:
+                    self._open_copies += 1
+                    await self._work()
 
         async def first() -> None:
-            await self._lane()
+            await self._work()
             for task in queued:
                 task.cancel()
 
-        extra = 0 if self._spec.keep_questions else self._bench.job.copies - 1
+        extra = 0 if self._spec.keep_questions else self._run.job.copies - 1
         await together([*(copy() for _ in range(extra)), first()])
 
-    async def _lane(self) -> None:
+    async def _work(self) -> None:
         while self._may_go_on():
             async with self._started() as copy:
                 untouched = True
@@ -118,12 +119,14 @@ class AnswerStage:
 
     @asynccontextmanager
     async def _started(self) -> AsyncIterator[_Copy]:
-        async with self._bench.started(self._origin(self._store.id), "answer", self._snapshot) as instance:
+        async with self._run.started(self._origin(self._group.id), "answer", self._snapshot) as instance:
             await check_probes(
-                instance, self._origin(self._store.id), self._probes, "opened from its snapshot"
+                instance, self._origin(self._group.id), self._probes, "opened from its snapshot"
             )
             self._copies.append(copy := _Copy(instance))
             yield copy
+        if instance.resources:
+            self._run.ledger.add(ResourcesUsed(services=instance.resources), self._hash, self._group.id)
 
     async def _check(self, copy: _Copy) -> None:
         vouched = set(copy.unchecked)
@@ -134,7 +137,7 @@ class AnswerStage:
         if self._spec.keep_questions:  # they change what it finds
             return
         try:
-            await check_probes(copy.instance, self._origin(self._store.id), probes, "after its questions")
+            await check_probes(copy.instance, self._origin(self._group.id), probes, "after its questions")
         except ServiceError:
             self._is_lost = True
             raise
@@ -148,7 +151,7 @@ class AnswerStage:
     def _may_go_on(self) -> bool:
         return (
             bool(self._waiting)
-            and not self._bench.gateway.stop_reason
+            and not self._run.gateway.stop_reason
             and self._failures_in_a_row < FAILURES_IN_A_ROW
         )
 
@@ -163,7 +166,7 @@ class AnswerStage:
             return answer, seconds, await instance.agent.forget_question() or self._spec.keep_questions
 
         async with AsyncExitStack() as slot:
-            await slot.enter_async_context(self._bench.turns)
+            await slot.enter_async_context(self._run.question_slots)
             trace, answer, untouched = instance.channel.begin(self._origin(case, item)), None, False
             try:
                 try:
@@ -189,10 +192,10 @@ class AnswerStage:
         return untouched
 
     def _question(self, case: str, item: Item) -> Question:
-        asked = render_question(item, self._bench.job.plan.protocol, self._bench.prompts)
-        if self._spec.memory != "oracle":
+        asked = render_question(item, self._run.job.plan.protocol, self._run.prompts)
+        if not self._spec.uses_gold:
             return asked
-        evidence = tuple(self._store.turn_id(case, turn) for turn in item.gold.evidence)
+        evidence = tuple(self._group.turn_id(case, turn) for turn in item.gold.evidence)
         return RevealedQuestion(asked.text, asked.asked_on, asked.details, evidence)
 
     def _require_finished(self, trace: Trace, answer: Answer | None) -> None:
@@ -211,11 +214,11 @@ class AnswerStage:
         if answer.hits is None:
             requests = Haystack.of_requests(trace.requests)
             happened["seen"] = [
-                turn.id for turn in self._store.histories[case].turns if requests.contains(turn)
+                turn.id for turn in self._group.histories[case].turns if requests.contains(turn)
             ]
         else:
             happened["ranked"] = ranked = answer.ranking is not None
-            happened["hits"] = self._store.records[case].of(answer.ranking or answer.hits, answer.hits)
+            happened["hits"] = self._group.records[case].of(answer.ranking or answer.hits, answer.hits)
             if ranked and sum(len(hit.text) for hit in answer.hits) > WHOLE_HISTORY_SHARE * self._characters:
                 warnings.add("whole-history")
             if ranked and not answer.ranking:
@@ -223,24 +226,22 @@ class AnswerStage:
         return happened | {"warnings": sorted(warnings)}
 
     def _record_failure(self, item: Item, trace: Trace, error: ModelError, answer: Answer | None) -> None:
-        if self._bench.gateway.stop_reason:
+        if self._run.gateway.stop_reason:
             return
         self._failures_in_a_row += 1
         failure: Failure = error.how if isinstance(error, UnfinishedReply) else "model-error"
-        before = self._bench.ledger.find(Answered, self._hash, item.id)
+        before = self._run.ledger.find(Answered, self._hash, item.id)
         tries = before.tries + 1 if before and before.failure == failure else 1
         self._record(item, trace, reply=answer and answer.text, failure=failure, tries=tries)
-        self._bench.progress.warn(f"{self._arm} {item.id}: {error.cause}")
+        message = f"{self._arm} {item.id}: {error.cause}"
+        about(self._run.log, trace.origin).warning("question-failed", failure=failure, message=message)
 
     def _record(self, item: Item, trace: Trace, **happened: Any) -> Answered:
         usage = total_usage(call.usage for call in trace.calls)
-        answered = Answered(attempt=trace.origin.attempt, start=self._bench.start, usage=usage, **happened)
-        self._bench.ledger.add(answered, self._hash, item.id)
-        self._bench.progress.advance(self._arm, "answer")
+        answered = Answered(attempt=trace.origin.attempt, start=self._run.start, usage=usage, **happened)
+        self._run.ledger.add(answered, self._hash, item.id)
+        self._run.progress.advance(self._arm, "answer")
         return answered
 
     def _origin(self, case: str, item: Item | None = None) -> Origin:
-        question = item.id if item else None
-        return Origin(
-            arm=self._arm, case=case, stage="answer", question=question, attempt=new_attempt(self._hash)
-        )
+        return self._run.origin(self._arm, case, "answer", item.id if item else None)

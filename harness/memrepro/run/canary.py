@@ -12,8 +12,8 @@ from memrepro.core.errors import ServiceError
 from memrepro.plan.job import Job
 from memrepro.run.context import Instance, RunContext
 from memrepro.run.entries import CANARY, CanaryPassed
+from memrepro.run.events import about
 from memrepro.run.ingest import filled
-from memrepro.run.ledger import new_attempt
 from memrepro.run.snapshots import delete_namespace
 from memrepro.systems.catalog import requirements_of
 
@@ -30,20 +30,20 @@ OTHER_STORES_QUESTION = "What did Ines name her grey parrot?"
 
 def needs_canary(job: Job, name: str) -> bool:
     arm = job.plan.arms[name]
-    return job.checked and arm.memory not in ("none", "oracle") and requirements_of(arm).canary
+    return job.checked and arm.has_memory and not arm.uses_gold and requirements_of(arm).canary
 
 
-async def check_canary(bench: RunContext, arm: str) -> None:
-    settings_hash = bench.hashes[arm].answer
-    if bench.ledger.latest(CanaryPassed, settings_hash):
+async def check_canary(run: RunContext, arm: str) -> None:
+    stage_hash = run.hashes[arm].answer
+    if run.ledger.latest(CanaryPassed, stage_hash):
         return
-    origin = Origin(arm=arm, case=CANARY, stage="canary", attempt=new_attempt(settings_hash))
-    unconfined = requirements_of(bench.job.plan.arms[arm]).unconfined
+    origin = run.origin(arm, CANARY, "canary")
+    unconfined = requirements_of(run.job.plan.arms[arm]).unconfined
     async with AsyncExitStack() as exits:
-        snapshot = await exits.enter_async_context(_store(bench, origin, "sailing boat", BOAT))
+        snapshot = await exits.enter_async_context(_store(run, origin, "sailing boat", BOAT))
         if unconfined:
-            await exits.enter_async_context(_store(bench, origin, "grey parrot", PARROT))
-        instance = await exits.enter_async_context(bench.started(origin, "answer", snapshot))
+            await exits.enter_async_context(_store(run, origin, "grey parrot", PARROT))
+        instance = await exits.enter_async_context(run.started(origin, "answer", snapshot))
         if unconfined and await _reaches(instance, origin, OTHER_STORES_QUESTION, PARROT):
             raise ServiceError(
                 "a fact that was put in one store came back from another, so cases would mix",
@@ -58,11 +58,12 @@ async def check_canary(bench: RunContext, arm: str) -> None:
                 remedy="Check that the store outlasts a restart (a plugin's must be in `context.folder`), "
                 "that the model can call tools, and that the extraction model follows instructions.",
             )
-    bench.ledger.add(CanaryPassed(attempt=origin.attempt), settings_hash)
+    about(run.log, origin).info("canary-passed")
+    run.ledger.add(CanaryPassed(attempt=origin.attempt), stage_hash)
 
 
 @asynccontextmanager
-async def _store(bench: RunContext, origin: Origin, thing: str, name: str) -> AsyncIterator[Path]:
+async def _store(run: RunContext, origin: Origin, thing: str, name: str) -> AsyncIterator[Path]:
     """The snapshot of a throwaway memory that holds one fact."""
     noun = thing.split()[-1]
     turns = (
@@ -70,8 +71,8 @@ async def _store(bench: RunContext, origin: Origin, thing: str, name: str) -> As
         Turn("2", "Tomas", f"Congratulations on the {noun}! I will remember that name."),
     )
     history = History(("Ines", "Tomas"), (Session(1, WHEN, "10:00 am on 4 March, 2023", turns),))
-    snapshot = bench.snapshot(f"{origin.attempt}-{noun}")
-    async with filled(bench, origin, [history], snapshot):
+    snapshot = run.snapshot(f"{origin.attempt}-{noun}")
+    async with filled(run, origin, [history], snapshot):
         pass
     try:
         yield snapshot
@@ -82,6 +83,6 @@ async def _store(bench: RunContext, origin: Origin, thing: str, name: str) -> As
 
 
 async def _reaches(instance: Instance, origin: Origin, question: str, name: str) -> bool:
-    details = instance.bench.job.cases[0].items[0].question.details  # the protocol's prompts may need them
+    details = instance.run.job.cases[0].items[0].question.details  # the protocol's prompts may need them
     shown, _ = await instance.shown(Question(question, WHEN, details), origin)
     return shown.contains(Turn("", "", name))

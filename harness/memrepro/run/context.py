@@ -8,20 +8,22 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from memrepro.core.calls import Call, Origin, Role, Stage
 from memrepro.core.dataset import Question
 from memrepro.core.errors import ModelError, RunStopped
 from memrepro.core.plan import Hashes
+from memrepro.core.results import ResourceUse
 from memrepro.gateway.channel import Channel
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.request import Trace
 from memrepro.plan.job import Job
 from memrepro.protocols.templates import Templates
-from memrepro.run.ledger import Ledger
+from memrepro.run.events import Log, Progress
+from memrepro.run.ledger import Ledger, new_attempt
 from memrepro.run.snapshots import snapshot_in
 from memrepro.runtime.stack import Runtime, Stack
 from memrepro.scoring.recall import Haystack
@@ -29,17 +31,7 @@ from memrepro.systems.adapter import Agent, SystemContext
 from memrepro.systems.catalog import find_agent, requirements_of
 
 Value = TypeVar("Value")
-
-
-class Progress(Protocol):
-    def expect(self, arm: str, stage: Stage, total: int) -> None: ...
-
-    def advance(self, arm: str, stage: Stage, steps: int = 1) -> None: ...
-
-    def warn(self, message: str) -> None:
-        """About one question. There may be too many to show."""
-
-    def alarm(self, message: str) -> None: ...
+UNWRITABLE = "the ledger cannot be written"
 
 
 @dataclass(frozen=True)
@@ -52,14 +44,15 @@ class RunContext:
     gateway: Gateway
     runtime: Runtime
     progress: Progress
+    log: Log
 
     @cached_property
-    def turns(self) -> asyncio.Semaphore:
+    def question_slots(self) -> asyncio.Semaphore:
         """Questions wait here, so that their latency holds no queueing."""
         return asyncio.Semaphore(self.job.concurrency)
 
     @cached_property
-    def stacks(self) -> asyncio.Semaphore:
+    def case_slots(self) -> asyncio.Semaphore:
         """Room for a case, or for another copy of one."""
         return asyncio.Semaphore(self.job.stacks)
 
@@ -109,6 +102,11 @@ class RunContext:
             starting = exits.enter_async_context(self._agent(origin.arm, channel, role, snapshot))
             yield Instance(self, await self.watched(starting, channel, channel.begin(origin)), channel)
 
+    def origin(self, arm: str, case: str, stage: Stage, question: str | None = None) -> Origin:
+        """A new attempt at a piece of work."""
+        stage_hash = getattr(self.hashes[arm], "answer" if stage == "canary" else stage)
+        return Origin(arm=arm, case=case, stage=stage, question=question, attempt=new_attempt(stage_hash))
+
     def snapshot(self, attempt: str) -> Path:
         return snapshot_in(self.job.folder, attempt)
 
@@ -139,27 +137,30 @@ class RunContext:
 class Instance:
     """One running copy of an arm."""
 
-    bench: RunContext
+    run: RunContext
     agent: Agent
     channel: Channel
 
+    @property
+    def resources(self) -> dict[str, ResourceUse]:
+        """By service, once they have stopped."""
+        stack = self.run._services.get(self.channel)
+        return getattr(stack, "resources", {})
+
     async def do(self, work: Coroutine[Any, Any, Value], trace: Trace) -> Value:
-        return await self.bench.watched(work, self.channel, trace)
+        return await self.run.watched(work, self.channel, trace)
 
     async def shown(self, question: Question, origin: Origin) -> tuple[Haystack, bool]:
         """What a question put before the answering model, and whether it could then be erased."""
         trace = self.channel.begin(origin)
         answer = await self.do(self.agent.ask(question), trace)
         erased = await self.do(self.agent.forget_question(), trace)
-        if self.bench.job.plan.protocol.answered:
+        if self.run.job.plan.protocol.answered:
             return Haystack.of_requests(trace.requests), erased
         return Haystack(f"{hit.header} {hit.time} {hit.text}" for hit in answer.hits or ()), erased
 
 
-UNWRITABLE = "the ledger cannot be written"
-
-
-def metered_gateway(ledger: Ledger, endpoints: Mapping[Role, Endpoint], **options: Any) -> Gateway:
+def metered_gateway(ledger: Ledger, log: Log, endpoints: Mapping[Role, Endpoint], **options: Any) -> Gateway:
     """It stops once the ledger fails, since a reply that cannot be kept would be paid for twice."""
 
     def record(call: Call) -> None:
@@ -167,6 +168,9 @@ def metered_gateway(ledger: Ledger, endpoints: Mapping[Role, Endpoint], **option
             ledger.add_call(call)
         except sqlite3.Error:
             raise RunStopped(UNWRITABLE) from None
+        if call.status == "error":  # the ledger has the rest
+            where = call.origin.model_dump(include={"arm", "case", "stage", "attempt"})
+            log.warning("call-failed", **where, role=call.role, fault=call.fault, call=call.id)
 
     def flush() -> None:
         try:

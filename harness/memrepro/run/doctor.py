@@ -14,7 +14,7 @@ from memrepro.core.paths import cache_dir
 from memrepro.plan.job import STACK_BYTES, arms_of, choose_protocol, is_trial, profile_of, source_of
 from memrepro.plan.pins import pins_of, plugin_pin
 from memrepro.plan.protocol import require_prompts
-from memrepro.plan.settings import Request
+from memrepro.plan.settings import Settings
 from memrepro.runtime.commands import CommandError, run
 from memrepro.runtime.docker import docker_problem
 from memrepro.runtime.installer import PYTHON
@@ -31,7 +31,7 @@ class Diagnosis:
     detail: str
 
 
-async def examine(request: Request) -> list[Diagnosis]:
+async def examine(settings: Settings) -> list[Diagnosis]:
     checks = []
     for subject, look in {
         "models": _models,
@@ -44,38 +44,38 @@ async def examine(request: Request) -> list[Diagnosis]:
         "memory": _memory,
     }.items():
         try:
-            checks.append(Diagnosis(subject, *await look(request)))
+            checks.append(Diagnosis(subject, *await look(settings)))
         except MemreproError as error:
             checks.append(Diagnosis(subject, "missing", f"{error.cause}. {error.remedy}"))
     return checks
 
 
-async def _models(request: Request) -> tuple[State, str]:
-    profile = profile_of(request)
+async def _models(settings: Settings) -> tuple[State, str]:
+    profile = profile_of(settings)
     if unset := profile.missing_keys(ROLES):
         return "missing", f"{', '.join(unset)} is not set. Export it, or put it in a .env file."
     return "ok", f"profile {profile.name}" + (" needs no key" if profile.keyless else "")
 
 
-async def _systems(request: Request) -> tuple[State, str]:
-    arms = arms_of(request.settings)
+async def _systems(settings: Settings) -> tuple[State, str]:
+    arms = arms_of(settings)
     lacking = []
     for plugin in dict.fromkeys(plugin for arm in arms.values() for plugin in requirements_of(arm).plugins):
         try:
-            plugin_pin(plugin, request.settings.plugins)
+            plugin_pin(plugin, settings.plugins)
         except MemreproError as error:
             lacking.append(f"{error.cause}. {error.remedy}")
     if lacking:
         return "missing", "\n".join(lacking)
-    pins = pins_of(request.settings, arms)
+    pins = pins_of(settings, arms)
     return "ok", ", ".join(f"{name} {pin.version}" for name, pin in pins.items()) or "none are needed"
 
 
-async def _dataset(request: Request) -> tuple[State, str]:
-    trial = is_trial(request.settings, profile_of(request))
-    source = source_of(request)
-    info = source.load(source.find(request.settings.data, may_use_sample=trial)).info
-    if info.sample and not request.settings.data:
+async def _dataset(settings: Settings) -> tuple[State, str]:
+    trial = is_trial(settings, profile_of(settings))
+    source = source_of(settings)
+    info = source.load(source.find(settings.data, may_use_sample=trial)).info
+    if info.sample and not settings.data:
         title = source.benchmark.title
         return (
             "note",
@@ -84,22 +84,22 @@ async def _dataset(request: Request) -> tuple[State, str]:
     return "ok", info.label
 
 
-async def _protocol(request: Request) -> tuple[State, str]:
+async def _protocol(settings: Settings) -> tuple[State, str]:
     notices: list[str] = []
-    protocol = choose_protocol(request, profile_of(request), None, notices.append)
+    protocol = choose_protocol(settings, profile_of(settings), None, notices.append)
     require_prompts(protocol)
     return ("note", notices[0]) if notices else ("ok", protocol.id)
 
 
-async def _docker(request: Request) -> tuple[State, str]:
+async def _docker(settings: Settings) -> tuple[State, str]:
     if not (problem := await docker_problem()):
         return "ok", "an engine answers, with Compose and Buildx"
-    if request.settings.runtime == "docker":
+    if settings.runtime == "docker":
         return "missing", f"{problem}. Start Docker, or use --runtime process."
     return "note", f"{problem}, so services run as processes and isolation is not enforced."
 
 
-async def _python(_: Request) -> tuple[State, str]:
+async def _python(_: Settings) -> tuple[State, str]:
     try:
         await run(find_uv_bin(), "python", "find", "--no-project", PYTHON)
     except CommandError:
@@ -107,7 +107,7 @@ async def _python(_: Request) -> tuple[State, str]:
     return "ok", f"{PYTHON} is here for the locked environments"
 
 
-async def _cache(_: Request) -> tuple[State, str]:
+async def _cache(_: Settings) -> tuple[State, str]:
     folder = cache_dir()
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
@@ -121,7 +121,7 @@ async def _cache(_: Request) -> tuple[State, str]:
     )
 
 
-async def _memory(_: Request) -> tuple[State, str]:
+async def _memory(_: Settings) -> tuple[State, str]:
     free = psutil.virtual_memory().available
     detail = f"{free / 1e9:.1f} GB available"
     return ("ok", detail) if free >= 2 * STACK_BYTES else ("note", f"{detail}; a run may swap.")

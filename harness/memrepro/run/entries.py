@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from memrepro.core.calls import Unfinished, Usage
 from memrepro.core.plan import Hashes, Shard
 from memrepro.core.record import Record, Sha256, optional
-from memrepro.core.results import EvidenceHits, Failure, Note, Provenance, Start, Verdict
+from memrepro.core.results import EvidenceHits, Failure, Note, Provenance, ResourceUse, Start, Verdict
 
 CANARY = "canary"  # the case that its calls are made for
 
@@ -69,6 +69,7 @@ class Ingested(Entry):
     snapshot_sha256: Sha256
     start: str = optional("")
     probes: list[Probe] = optional([])
+    resources: dict[str, ResourceUse] = optional({})  # by service
 
 
 class CachedSnapshot(Entry):
@@ -77,6 +78,13 @@ class CachedSnapshot(Entry):
     kind = "offered"
     ingested: Ingested
     calls: tuple[int, int]  # the stretch of the ledger that holds its calls
+
+
+class ResourcesUsed(Entry):
+    """By the services of one copy of a snapshot, while it answered. A case has one for each copy."""
+
+    kind = "resources"
+    services: dict[str, ResourceUse]
 
 
 class Repaired(Entry):

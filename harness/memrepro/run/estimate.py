@@ -7,15 +7,20 @@ from statistics import fmean
 
 from memrepro.core.calls import Role, Stage, TapeEntry, Usage, total_usage
 from memrepro.core.dataset import Case
-from memrepro.core.errors import DownloadError
+from memrepro.core.errors import DownloadError, MemreproError
+from memrepro.core.plan import ArmSpec
 from memrepro.core.record import Record
 from memrepro.core.results import Arm, Result, Row
 from memrepro.gateway.budget import price_of
-from memrepro.plan.job import Job, make_job
+from memrepro.plan.job import Job
 from memrepro.plan.protocol import load_protocol, resolve_prompts
-from memrepro.plan.settings import Request
+from memrepro.plan.settings import Settings
+from memrepro.run.events import Progress
+from memrepro.run.result import ingest_seconds, load_run, load_tape
+from memrepro.run.runner import Approve, run_job
+from memrepro.run.starts import plan_run
 from memrepro.scoring.judge import judge_fields, judge_messages
-from memrepro.systems.catalog import requirements_of
+from memrepro.systems.catalog import find_memory, is_reader, requirements_of
 from memrepro.systems.transcript import turn_lines
 
 REHEARSED_QUESTIONS = 25
@@ -32,23 +37,57 @@ class Projection(Record):
     hours: float
 
 
-def slice_job(request: Request, target: Job, pilot: int | None) -> Job:
-    """One typical case of `target`: on its own models for a pilot, or else on the rehearsal's."""
-    count = min(pilot or REHEARSED_QUESTIONS, request.settings.count or 10**9)
-    folder = target.folder / ("pilot" if pilot else "rehearsal")
-    changes: dict[str, object] = {
-        "sample": [f"id:{_typical(target.cases).id}"],
-        "count": count,
-        "out": folder,
-        "subset": None,
-    }
+@dataclass(frozen=True)
+class Forecast:
+    job: Job
+    arms: list[Projection]
+    assumptions: list[str]
+
+    @property
+    def short_cap(self) -> str | None:
+        """The flag whose cap the projection passes."""
+        usage, caps = total_usage(arm.usage for arm in self.arms), self.job.caps
+        if caps.max_usd is not None and (usage.usd or usage.known_usd or 0) > caps.max_usd:
+            return "--max-usd"
+        if caps.tokens is not None and usage.input_tokens + usage.output_tokens > caps.tokens:
+            return "--token-budget"
+        return None
+
+
+def estimate(settings: Settings, pilot: int | None, approve: Approve, progress: Progress) -> Forecast:
+    """From `pilot` questions on the run's own models, or else from a rehearsal."""
+    settings = settings.without("shard", full=True)
+    target = plan_run(settings)
+    job = _slice(settings, target, pilot)
+    if stopped := run_job(job, approve, progress):
+        raise stopped
+    measured = load_run(job.folder)
+    if measured.status != "complete":
+        raise MemreproError(f"the slice is {measured.status}", remedy="Mend what failed, and run this again.")
+    projector = Projector(
+        target, job.cases[0], measured, load_tape(job.folder), ingest_seconds(job.folder), rehearsed=not pilot
+    )
+    assumptions = list(projector.assumptions())
+    if pilot and not any(requirements_of(spec).external for spec in target.plan.arms.values()):
+        assumptions.append(f"Give the run --out {job.folder} to reuse what the pilot paid for.")
+    return Forecast(target, list(projector.arms()), assumptions)
+
+
+def _slice(settings: Settings, target: Job, pilot: int | None) -> Job:
+    """One typical case of `target`."""
+    settings = settings.without(
+        "subset",
+        "claims",
+        sample=[f"id:{_typical(target.cases).id}"],
+        count=min(pilot or REHEARSED_QUESTIONS, settings.count or 10**9),
+        out=target.folder / ("pilot" if pilot else "rehearsal"),
+    )
     if not pilot:
-        models = dict.fromkeys(("base_url", "model", "judge_model", "embed_model", "max_usd", "token_budget"))
-        changes |= models | {"profile": "rehearsal"}
-        request = replace(request, profile_changes={}, profile_variables={})
+        models = ("base_url", "model", "judge_model", "embed_model", "max_usd", "token_budget")
+        settings = settings.without(*models, profile="rehearsal", profile_changes={}, profile_variables={})
     elif target.caps.max_usd is None and target.caps.tokens is None:
-        changes["token_budget"] = PILOT_TOKEN_BUDGET
-    return make_job(replace(request, settings=request.settings.model_copy(update=changes | {"claims": []})))
+        settings = settings.without(token_budget=PILOT_TOKEN_BUDGET)
+    return replace(plan_run(settings), cluster=None)
 
 
 @dataclass(frozen=True)
@@ -112,7 +151,7 @@ class Projector:
             return (sum(map(_length, self.target.cases)) / _length(self.sample),) * 2
         calls = self.questions / len(self.sample.items)
         spec = self.target.plan.arms[arm]
-        if stage == "judge" or spec.memory != "full-context":
+        if stage == "judge" or not _reads_everything(spec):
             return calls, calls
 
         def shown(case: Case) -> int:
@@ -147,6 +186,10 @@ class Projector:
             if serial
             else self.target.concurrency
         )
+
+
+def _reads_everything(arm: ArmSpec) -> bool:
+    return is_reader(arm) and arm.has_memory and not (arm.uses_gold or find_memory(arm.memory).ranks)
 
 
 def _typical(cases: Sequence[Case]) -> Case:

@@ -1,4 +1,4 @@
-"""Ingest, settle and snapshot one store. A try that does not finish leaves nothing that a later one uses."""
+"""Ingest, settle and snapshot one memory. A try that does not finish leaves nothing that a later one uses."""
 
 import shutil
 import time
@@ -12,7 +12,7 @@ from memrepro.core.digests import folder_digest
 from memrepro.run.cases import CaseGroup
 from memrepro.run.context import Instance, RunContext
 from memrepro.run.entries import CachedSnapshot, Ingested
-from memrepro.run.ledger import new_attempt
+from memrepro.run.events import about, timed
 from memrepro.run.probing import needs_probes, take_probes
 from memrepro.run.snapshots import Snapshots
 from memrepro.scoring.recall import Haystack
@@ -22,46 +22,43 @@ from memrepro.systems.adapter import Contents
 VERBATIM_SHARE = 0.5
 
 
-async def ingest(bench: RunContext, arm: str, store: CaseGroup) -> Ingested:
-    hashes = bench.hashes[arm]
-    if ingested := Snapshots(bench.job, bench.ledger).at_hand(arm, hashes, store.id):
+async def ingest(run: RunContext, arm: str, group: CaseGroup) -> Ingested:
+    hashes = run.hashes[arm]
+    if ingested := Snapshots(run.job, run.ledger).at_hand(arm, hashes, group.id):
         return ingested
-    if bench.ledger.find(Ingested, hashes.ingest, store.id):
-        bench.progress.alarm(f"{arm} {store.id}: its snapshot is missing or damaged, so it is ingested again")
-    before = bench.ledger.calls_so_far()
-    attempt, started = new_attempt(hashes.ingest), time.monotonic()
-    origin = Origin(arm=arm, case=store.id, stage="ingest", attempt=attempt)
-    probed = bench.job.checked and needs_probes(bench.job.plan.arms[arm])
-    async with filled(bench, origin, store.contents(), snapshot := bench.snapshot(attempt)) as (
-        instance,
-        contents,
-    ):
-        probes = await take_probes(instance, origin, store) if probed else []
+    origin = run.origin(arm, group.id, "ingest")
+    log, snapshot = about(run.log, origin), run.snapshot(origin.attempt)
+    if run.ledger.find(Ingested, hashes.ingest, group.id):
+        message = f"{arm} {group.id}: its snapshot is missing or damaged, so it is ingested again"
+        log.error("snapshot-damaged", message=message)
+    first_call, started = run.ledger.calls_so_far(), time.monotonic()
+    probed = run.job.checked and needs_probes(run.job.plan.arms[arm])
+    with timed(log):
+        async with filled(run, origin, group.contents(), snapshot) as (instance, contents):
+            probes = await take_probes(instance, origin, group) if probed else []
     ingested = Ingested(
-        attempt=attempt,
-        start=bench.start,
-        stored=_held_verbatim(contents, store),
+        attempt=origin.attempt,
+        start=run.start,
+        stored=_held_verbatim(contents, group),
         probes=probes,
         notes=list(contents.notes),
         seconds=time.monotonic() - started,
         snapshot_sha256=folder_digest(snapshot),
+        resources=instance.resources,
     )
-    bench.ledger.add(ingested, hashes.ingest, store.id)
-    bench.ledger.add(
-        CachedSnapshot(ingested=ingested, calls=(before, bench.ledger.calls_so_far())),
-        hashes.memory,
-        store.id,
-    )
+    run.ledger.add(ingested, hashes.ingest, group.id)
+    cached = CachedSnapshot(ingested=ingested, calls=(first_call, run.ledger.calls_so_far()))
+    run.ledger.add(cached, hashes.memory, group.id)
     return ingested
 
 
 @asynccontextmanager
 async def filled(
-    bench: RunContext, origin: Origin, histories: Iterable[History], snapshot: Path
+    run: RunContext, origin: Origin, histories: Iterable[History], snapshot: Path
 ) -> AsyncIterator[tuple[Instance, Contents]]:
     """A new memory that has settled. It is saved to `snapshot` when the context is left."""
     try:
-        async with bench.started(origin, "extract", snapshot=None) as instance:
+        async with run.started(origin, "extract", snapshot=None) as instance:
             trace = instance.channel.begin(origin, extracting=True)
             for history in histories:
                 await instance.do(instance.agent.ingest(history), trace)
@@ -72,8 +69,8 @@ async def filled(
         raise
 
 
-def _held_verbatim(contents: Contents, store: CaseGroup) -> list[str] | None:
-    turns = [turn for history in store.contents() for turn in history.turns]
+def _held_verbatim(contents: Contents, group: CaseGroup) -> list[str] | None:
+    turns = [turn for history in group.contents() for turn in history.turns]
     if contents.turn_ids is not None:
         return [turn.id for turn in turns if turn.id in contents.turn_ids]
     held = Haystack(contents.texts)

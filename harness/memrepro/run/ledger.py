@@ -45,30 +45,30 @@ class Ledger:
         self._database = database
         self._failure: sqlite3.Error | None = None
 
-    def add(self, entry: Entry, settings_hash: str = "", subject: str = "") -> None:
-        row = (entry.kind, settings_hash, subject, entry.model_dump_json(exclude_defaults=entry.terse))
+    def add(self, entry: Entry, stage_hash: str = "", subject: str = "") -> None:
+        row = (entry.kind, stage_hash, subject, entry.model_dump_json(exclude_defaults=entry.terse))
         self._append(_ADD_ENTRY, row)
 
-    def latest(self, kind: type[Kind], settings_hash: str = "") -> dict[str, Kind]:
-        return dict(self.each(kind, settings_hash))
+    def latest(self, kind: type[Kind], stage_hash: str = "") -> dict[str, Kind]:
+        return dict(self.each(kind, stage_hash))
 
-    def each(self, kind: type[Kind], settings_hash: str) -> Iterator[tuple[str, Kind]]:
+    def each(self, kind: type[Kind], stage_hash: str) -> Iterator[tuple[str, Kind]]:
         """The latest entry for each subject, less any hits."""
         query = (
             f"SELECT subject, {_NO_HITS}, max(seq) FROM entries WHERE kind = ? AND hash = ? GROUP BY subject"
         )
-        rows = self._database.execute(query, (kind.kind, settings_hash))
+        rows = self._database.execute(query, (kind.kind, stage_hash))
         return ((subject, _parse(kind, body)) for subject, body, _ in rows)
 
-    def find(self, kind: type[Kind], settings_hash: str, subject: str, *, hits: bool = True) -> Kind | None:
+    def find(self, kind: type[Kind], stage_hash: str, subject: str, *, hits: bool = True) -> Kind | None:
         query = _NEWEST_FIRST.format("body" if hits else _NO_HITS)
-        found = self._database.execute(f"{query} LIMIT 1", (kind.kind, settings_hash, subject)).fetchone()
+        found = self._database.execute(f"{query} LIMIT 1", (kind.kind, stage_hash, subject)).fetchone()
         return _parse(kind, found[0]) if found else None
 
-    def starts(self) -> list[Started]:
-        """The newest first."""
-        rows = self._database.execute(_NEWEST_FIRST.format("body"), (Started.kind, "", ""))
-        return [_parse(Started, body) for (body,) in rows]
+    def history(self, kind: type[Kind], stage_hash: str = "", subject: str = "") -> list[Kind]:
+        """Every entry on one subject, the newest first."""
+        rows = self._database.execute(_NEWEST_FIRST.format("body"), (kind.kind, stage_hash, subject))
+        return [_parse(kind, body) for (body,) in rows]
 
     @property
     def version(self) -> int:
@@ -88,15 +88,15 @@ class Ledger:
         calls = other._database.execute("SELECT id, body FROM calls ORDER BY seq")
         run.executemany(_ADD_CALL, ((id, refiled(body)) for id, body in calls))
         query = "SELECT kind, hash, subject, body FROM entries WHERE kind != ? ORDER BY seq"
-        for kind, settings_hash, subject, body in other._database.execute(query, (Started.kind,)):
+        for kind, stage_hash, subject, body in other._database.execute(query, (Started.kind,)):
             if subject not in subjects and kind != Contributor.kind:
                 continue
             if kind == CachedSnapshot.kind:
-                offer = _parse(CachedSnapshot, body)
+                cached = _parse(CachedSnapshot, body)
                 body = CachedSnapshot(
-                    ingested=offer.ingested, calls=(offer.calls[0] + offset, offer.calls[1] + offset)
+                    ingested=cached.ingested, calls=(cached.calls[0] + offset, cached.calls[1] + offset)
                 ).model_dump_json()
-            run.execute(_ADD_ENTRY, (kind, refiled(settings_hash), subject, refiled(body)))
+            run.execute(_ADD_ENTRY, (kind, refiled(stage_hash), subject, refiled(body)))
         run.execute("COMMIT")
 
     def restore(self, table: str, rows: Iterable[tuple[object, ...]]) -> int:
@@ -160,16 +160,16 @@ def _parse(kind: type[Stored], body: str) -> Stored:
         ) from None
 
 
-def new_attempt(settings_hash: str) -> str:
-    return f"{attempt_prefix(settings_hash)}{secrets.token_hex(6)}"
+def new_attempt(stage_hash: str) -> str:
+    return f"{attempt_prefix(stage_hash)}{secrets.token_hex(6)}"
 
 
-def attempt_prefix(settings_hash: str) -> str:
-    return f"{settings_hash[:16]}-"
+def attempt_prefix(stage_hash: str) -> str:
+    return f"{stage_hash[:16]}-"
 
 
-def is_attempt_under(attempt: str, settings_hash: str) -> bool:
-    return attempt.startswith(attempt_prefix(settings_hash))
+def is_attempt_under(attempt: str, stage_hash: str) -> bool:
+    return attempt.startswith(attempt_prefix(stage_hash))
 
 
 def ledger_in(folder: Path) -> Path:

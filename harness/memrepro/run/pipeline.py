@@ -1,95 +1,146 @@
-"""What a run has to do, in the order in which it is done, and how much of it is done already."""
+"""The pipeline: canary, ingest, answer, score and judge. Only what the ledger lacks is done."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import asyncio
+from collections.abc import Coroutine, Sequence
+from contextlib import AsyncExitStack
+from typing import Any
 
-from memrepro.core.calls import Stage
 from memrepro.core.dataset import Case
-from memrepro.core.plan import Hashes
-from memrepro.plan.job import Job
-from memrepro.run.canary import needs_canary
-from memrepro.run.cases import Asked
-from memrepro.run.context import Progress
-from memrepro.run.entries import Answered, Judged, Scored, Validity
-from memrepro.run.ledger import Ledger
+from memrepro.core.errors import ModelError, RunStopped, ServiceError
+from memrepro.core.tasks import task_group, together
+from memrepro.run.answer import AnswerStage
+from memrepro.run.canary import check_canary, needs_canary
+from memrepro.run.cases import Asked, CaseGroup
+from memrepro.run.context import RunContext
+from memrepro.run.entries import CANARY, Answered, Judged, Scored, Validity
+from memrepro.run.events import about, timed
+from memrepro.run.ingest import ingest
+from memrepro.run.judge import Judge
+from memrepro.run.pending import PendingWork, announce, units
+from memrepro.run.score import Scorer
+from memrepro.runtime.commands import CommandError
 
 
-def units(job: Job, hashes: Mapping[str, Hashes]) -> Iterator[tuple[list[str], Sequence[Case]]]:
-    """The arms that share one ingest, with the cases in it. Case by case, so that arms stop level."""
-    alike: dict[str, list[str]] = {}
-    for arm, each in hashes.items():
-        alike.setdefault(each.memory, []).append(arm)
-    for position, case in enumerate(job.cases):
-        for arms in alike.values():
-            if not job.plan.arms[arms[0]].shared_store:
-                yield arms, [case]
-            elif position == 0:
-                yield arms, job.cases
+class Pipeline:
+    _judging: asyncio.TaskGroup
 
+    def __init__(self, run: RunContext) -> None:
+        self._run, self._job = run, run.job
+        self._judge = Judge(run.gateway, run.prompts, run.job.plan.protocol)
+        self._pending = PendingWork(run.job, run.hashes, run.ledger)
+        self._sound = dict(run.hashes)  # the arms whose canary has not failed
 
-def announce(job: Job, progress: Progress, *, canaries: bool = True) -> None:
-    for arm in job.plan.arms:
-        if canaries and needs_canary(job, arm):
-            progress.expect(arm, "canary", 1)
-        for stage, total in _steps(job, arm, job.cases):
-            progress.expect(arm, stage, total)
+    async def run(self) -> RunStopped | None:
+        """Return the reason if the gateway stopped the run early."""
+        announce(self._job, self._run.progress)
+        if self._job.until != "ingest":  # what is paid for comes first, in case a cap stops the run
+            self._score_stored_answers()
+            await self._judge_stored_answers()
+        await together(map(self._canary, self._job.plan.arms))
+        async with task_group() as self._judging:
+            await together(self._run_cases(arms, cases) for arms, cases in units(self._job, self._sound))
+        return self._run.gateway.stop_reason
 
+    async def _run_cases(self, arms: Sequence[str], cases: Sequence[Case]) -> None:
+        async with self._run.case_slots:
+            group = CaseGroup(cases)
+            for arm in arms:
+                await self._guarded(self._steps(arm, group), arm, cases, group.id)
 
-def _steps(job: Job, arm: str, cases: Sequence[Case]) -> Iterator[tuple[Stage, int]]:
-    questions = sum(len(case.items) for case in cases)
-    if job.plan.arms[arm].memory != "none":
-        yield "ingest", len(cases)
-    if job.until != "ingest":
-        yield "answer", questions
-    if job.judging:
-        yield "judge", questions
+    async def _steps(self, arm: str, group: CaseGroup) -> None:
+        """One arm on one memory: ingest, and then answer, score and judge each question."""
+        run, waiting, ingested = self._run, self._pending.unanswered(arm, group.cases), None
+        if self._job.plan.arms[arm].has_memory:
+            ingested = await ingest(run, arm, group) if waiting else None
+            run.progress.advance(arm, "ingest", len(group.cases))
+        if self._job.until == "ingest" or not waiting:
+            return
+        scorer = Scorer(run, arm, group)
 
+        def score(asked: Asked, answered: Answered, slot: AsyncExitStack) -> None:
+            scored = scorer.score(asked, answered)
+            if self._job.judging:
+                self._judging.create_task(judge(asked, scored, slot.pop_all()))
 
-class PendingWork:
-    """As the ledger stood when the run began."""
+        async def judge(asked: Asked, scored: Scored, slot: AsyncExitStack) -> None:
+            async with slot:  # the question's own, so that answers cannot run ahead of their verdicts
+                await self._judge_answer(arm, asked, scored)
 
-    def __init__(self, job: Job, hashes: Mapping[str, Hashes], ledger: Ledger) -> None:
-        self._job = job
-        self._answers: dict[str, dict[str, str | None]] = {}  # attempts, by arm and question; None if failed
-        self._scored: dict[str, set[str]] = {}  # the attempts that have their scores
-        self._graded: dict[str, set[str]] = {}
-        self._invalid: dict[str, set[str]] = {}
-        for arm, each in hashes.items():
-            answers, verdicts = ledger.each(Answered, each.answer), ledger.each(Judged, each.judge)
-            self._answers[arm] = {key: None if entry.failure else entry.attempt for key, entry in answers}
-            self._scored[arm] = {entry.of for _, entry in ledger.each(Scored, each.score)}
-            self._graded[arm] = {entry.of for _, entry in verdicts if entry.score is not None}
-            self._invalid[arm] = {case for case, entry in ledger.each(Validity, each.answer) if entry.problem}
+        with timed(run.log.bind(arm=arm, case=group.id, stage="answer", questions=len(waiting))):
+            await AnswerStage(run, arm, group, ingested, score).run(waiting)
 
-    def unanswered(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
-        """Those that failed before come last, so that one that always fails cannot block the rest."""
-        answers = self._answers[arm]
-        waiting = [(case.id, item) for case in cases for item in case.items if answers.get(item.id) is None]
-        return sorted(waiting, key=lambda asked: asked[1].id in answers)
+    async def _canary(self, arm: str) -> None:
+        if not needs_canary(self._job, arm):
+            return
+        unfinished = [case for case in self._job.cases if self._pending.unanswered(arm, [case])]
+        async with self._run.case_slots:
+            passed = await self._guarded(check_canary(self._run, arm), arm, unfinished, CANARY)
+        if passed:
+            self._run.progress.advance(arm, "canary")
+        else:
+            del self._sound[arm]
 
-    def answered(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
-        return self._answered_but_for(arm, cases, set())
+    def _score_stored_answers(self) -> None:
+        run = self._run
+        for arms, cases in units(self._job, run.hashes):
+            group = CaseGroup(cases)
+            for arm in arms:
+                run.progress.advance(arm, "answer", len(self._pending.answered(arm, cases)))
+                if unscored := self._pending.unscored(arm, cases):
+                    scorer = Scorer(run, arm, group)
+                    for asked in unscored:
+                        answered = run.ledger.find(Answered, run.hashes[arm].answer, asked[1].id)
+                        assert answered
+                        scorer.score(asked, answered)
 
-    def unscored(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
-        return self._answered_but_for(arm, cases, self._scored[arm])
+    async def _judge_stored_answers(self) -> None:
+        run, cases, waiting = self._run, self._job.cases, []
+        for arm in self._job.plan.arms if self._job.judging else ():
+            ungraded = self._pending.ungraded(arm, cases)
+            run.progress.advance(arm, "judge", len(self._pending.answered(arm, cases)) - len(ungraded))
+            waiting += [(arm, asked) for asked in ungraded]
+        queue = iter(waiting)
 
-    def ungraded(self, arm: str, cases: Sequence[Case]) -> list[Asked]:
-        return self._answered_but_for(arm, cases, self._graded[arm]) if self._job.judging else []
+        async def worker() -> None:
+            for arm, asked in queue:
+                scored = run.ledger.find(Scored, run.hashes[arm].score, asked[1].id)
+                assert scored
+                await self._judge_answer(arm, asked, scored)
 
-    def skip_if_done(self, arms: Sequence[str], cases: Sequence[Case], progress: Progress) -> bool:
-        for arm in arms:
-            invalid = self._invalid[arm].intersection(case.id for case in cases)
-            if invalid or any(left(arm, cases) for left in (self.unanswered, self.unscored, self.ungraded)):
+        await together(worker() for _ in waiting[: self._job.concurrency])
+
+    async def _judge_answer(self, arm: str, asked: Asked, scored: Scored) -> None:
+        run, (case, item), stage_hash = self._run, asked, self._run.hashes[arm].judge
+        if run.gateway.stop_reason:
+            return
+        origin = run.origin(arm, case, "judge", item.id)
+        judged = await self._judge.grade(origin, item.question.text, item.gold, scored.answer or "")
+        before = judged.unfinished and run.ledger.find(Judged, stage_hash, item.id)
+        tries = before.tries + 1 if before and before.unfinished == judged.unfinished else 1
+        judged = judged.model_copy(update={"of": scored.of, "start": run.start, "tries": tries})
+        run.ledger.add(judged, stage_hash, item.id)
+        run.progress.advance(arm, "judge")
+        if judged.problem and not run.gateway.stop_reason:
+            message = f"{arm} {item.id} is unjudged: {judged.problem}"
+            about(run.log, origin).warning("unjudged", unfinished=judged.unfinished, message=message)
+
+    async def _guarded(
+        self, work: Coroutine[Any, Any, None], arm: str, cases: Sequence[Case], subject: str
+    ) -> bool:
+        """If `work` fails, `cases` are invalid rather than badly scored."""
+        run, problem = self._run, None
+        try:
+            if run.gateway.stop_reason:
                 return False
-        for arm in arms:
-            for stage, steps in _steps(self._job, arm, cases):
-                progress.advance(arm, stage, steps)
-        return True
-
-    def _answered_but_for(self, arm: str, cases: Sequence[Case], done: set[str]) -> list[Asked]:
-        answers = self._answers[arm]
-        return [
-            (case.id, item)
-            for case in cases
-            for item in case.items
-            if (attempt := answers.get(item.id)) and attempt not in done
-        ]
+            await work
+        except (CommandError, ModelError, RunStopped, ServiceError) as error:
+            if run.gateway.stop_reason:  # not the system's fault
+                return False
+            problem, name = error.cause, "the canary" if subject is CANARY else subject
+            message = f"{arm} is invalid on {name}: {error}"
+            run.log.error("invalid", arm=arm, case=subject, error=type(error).__name__, message=message)
+        finally:
+            work.close()
+        for case in cases:
+            run.ledger.add(Validity(problem=problem), run.hashes[arm].answer, case.id)
+        return problem is None

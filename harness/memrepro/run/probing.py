@@ -25,9 +25,9 @@ def needs_probes(arm: ArmSpec) -> bool:
     return bool(needs.services or needs.unconfined)
 
 
-async def take_probes(instance: Instance, origin: Origin, store: CaseGroup) -> list[Probe]:
+async def take_probes(instance: Instance, origin: Origin, group: CaseGroup) -> list[Probe]:
     """Search for the first session, the middle one and the last."""
-    if not (sessions := _kept_sessions(store)):
+    if not (sessions := _kept_sessions(group)):
         return []
     vocabulary = Vocabulary([turn for session in sessions for turn in session.turns])
     chosen = (sessions[place] for place in sorted({0, len(sessions) // 2, len(sessions) - 1}))
@@ -71,8 +71,8 @@ async def _search(instance: Instance, origin: Origin, probe: Probe) -> Sequence[
     ]
 
 
-def _kept_sessions(store: CaseGroup) -> list[Session]:
-    sessions = [session for history in store.contents() for session in history.sessions]
+def _kept_sessions(group: CaseGroup) -> list[Session]:
+    sessions = [session for history in group.contents() for session in history.sessions]
     forgotten = {session.retracts for session in sessions}
     return [
         session

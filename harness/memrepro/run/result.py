@@ -30,10 +30,10 @@ def load_run(folder: Path, start: int | None = None) -> Result:
     with open_ledger(folder) as ledger:
         started = _chosen_start(ledger, folder, start)
         plan = started.provenance.plan
-        tally = UsageTotals(call for call in ledger.calls() if _is_planned(call, started))
+        usage = UsageTotals(call for call in ledger.calls() if _is_planned(call, started))
         of_the_run = list(passed_caps(ledger.calls(), started.max_usd, started.token_budget))
         records = [ArmRecord(ledger, started, name) for name in plan.arms]
-        arms = [record.arm(tally, of_the_run) for record in records]
+        arms = [record.arm(usage, of_the_run) for record in records]
         starts = _contributors(ledger, started, records)
     judge = plan.models.get("judge")
     setup = Setup(
@@ -45,7 +45,7 @@ def load_run(folder: Path, start: int | None = None) -> Result:
     )
     dirty = any(start.dirty for start in starts) or started.provenance.dirty
     provenance = started.provenance.model_copy(
-        update={"served": tally.served(), "starts": starts, "dirty": dirty}
+        update={"served": usage.served(), "starts": starts, "dirty": dirty}
     )
     return Result(
         name=plan.experiment,
@@ -123,7 +123,7 @@ def dataset_path(folder: Path) -> Path | None:
 def last_complete_start(folder: Path) -> int | None:
     """Its number, from 1."""
     with open_ledger(folder) as ledger:
-        for number, started in reversed(list(enumerate(ledger.starts()[::-1], 1))):
+        for number, started in reversed(list(enumerate(ledger.history(Started)[::-1], 1))):
             if all(ArmRecord(ledger, started, name).status == "complete" for name in started.hashes):
                 return number
     return None
@@ -132,7 +132,7 @@ def last_complete_start(folder: Path) -> int | None:
 def _chosen_start(ledger: Ledger, folder: Path, number: int | None) -> Started:
     if number is None:
         return _last_start(ledger, folder)
-    if not 1 <= number <= len(starts := ledger.starts()[::-1]):
+    if not 1 <= number <= len(starts := ledger.history(Started)[::-1]):
         raise InputError(f"it has no start {number}", file=folder, remedy=f"Choose from 1 to {len(starts)}.")
     return starts[number - 1]
 

@@ -6,10 +6,19 @@ from statistics import fmean
 from typing import Any
 
 from memrepro.core.calls import Unfinished
-from memrepro.core.results import Arm, Note, Row, Status, most_set_aside
+from memrepro.core.results import Arm, Note, ResourceUse, Row, Status, most_set_aside
 from memrepro.gateway.request import WORDING
 from memrepro.run import version1
-from memrepro.run.entries import Answered, Ingested, Judged, Repaired, Scored, Started, Validity
+from memrepro.run.entries import (
+    Answered,
+    Ingested,
+    Judged,
+    Repaired,
+    ResourcesUsed,
+    Scored,
+    Started,
+    Validity,
+)
 from memrepro.run.ledger import Ledger
 from memrepro.run.usage import CALL_WARNINGS, UsageTotals
 from memrepro.scoring.wording import count
@@ -81,17 +90,18 @@ class ArmRecord:
         if stage == "ingest":
             spec = self._plan.arms[self._name]
             stores = 1 if spec.shared_store else len(self._plan.questions)
-            return not self._invalid and (spec.memory == "none" or len(self._ingests) == stores)
+            return not self._invalid and (not spec.has_memory or len(self._ingests) == stores)
         judged = stage == "judge" and "judge" in self._plan.models
         done = ("graded",) if judged else ("graded", "unjudged")
         return all(row.status in done or row.set_aside for row in self.rows)
 
-    def arm(self, tally: UsageTotals, of_the_run: list[Note]) -> Arm:
-        of_calls = list(tally.notes(self._name))
+    def arm(self, usage: UsageTotals, of_the_run: list[Note]) -> Arm:
+        of_calls = list(usage.notes(self._name))
         return Arm(
             name=self._name,
-            uses_gold=self._plan.arms[self._name].memory == "oracle",
-            spend=tally.spend(self._name),
+            uses_gold=self._plan.arms[self._name].uses_gold,
+            spend=usage.spend(self._name),
+            resources=self._resources(),
             invalid_cases=self._invalid,
             notes=[
                 *self._set_up_notes(),
@@ -101,6 +111,25 @@ class ArmRecord:
                 *of_the_run,
             ],
         )
+
+    def _resources(self) -> dict[str, ResourceUse]:
+        """By service: the highest peak of any one instance, and the CPU of all."""
+        answering = (
+            entry.services
+            for case in self._plan.questions
+            for entry in self._ledger.history(ResourcesUsed, self._hashes.answer, case)
+        )
+        uses: dict[str, list[ResourceUse]] = defaultdict(list)
+        for services in (*(entry.resources for entry in self._ingests.values()), *answering):
+            for service, use in services.items():
+                uses[service].append(use)
+        return {
+            service: ResourceUse(
+                peak_memory_bytes=max(use.peak_memory_bytes for use in its),
+                cpu_seconds=round(sum(use.cpu_seconds for use in its), 3),
+            )
+            for service, its in sorted(uses.items())
+        }
 
     def _work_on(self, question: str) -> Work:
         """A question's latest answer, with the scores and the verdict of that very answer."""

@@ -1,186 +1,123 @@
-"""The pipeline: a canary per arm, then ingest, answer and score per case. Only what is missing is done."""
+"""Carry a job out: choose a runtime, ask, fetch what is missing, open the run, and start the pipeline."""
 
-import asyncio
-from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import replace
-from typing import Any
+import math
+import tempfile
+import tomllib
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from memrepro.core.calls import Origin
-from memrepro.core.dataset import Case
-from memrepro.core.errors import InputError, ModelError, RunStopped, ServiceError
-from memrepro.core.tasks import task_group, together
+from memrepro.core.download import Pinned, adopt, cached, fetch
+from memrepro.core.errors import DownloadError, InputError, RunStopped
+from memrepro.core.outputs import require_outside_exports
+from memrepro.core.paths import LOCKFILES, cache_dir
+from memrepro.core.tasks import interruptible
 from memrepro.gateway.budget import Budget
 from memrepro.gateway.gateway import Gateway
 from memrepro.gateway.tape import Tape
-from memrepro.plan.job import Job
-from memrepro.plan.protocol import resolve_prompts
-from memrepro.run.answer import AnswerStage
-from memrepro.run.canary import check_canary, needs_canary
-from memrepro.run.cases import Asked, CaseGroup
-from memrepro.run.context import Progress, RunContext, metered_gateway
-from memrepro.run.entries import Answered, Judged, Scored, Validity
-from memrepro.run.ingest import ingest
-from memrepro.run.judge import Judge
-from memrepro.run.ledger import Ledger, new_attempt, open_ledger
-from memrepro.run.pipeline import PendingWork, announce, units
-from memrepro.run.score import Scorer
-from memrepro.run.starts import begin
+from memrepro.plan.job import Job, make_job, require_keys, source_of
+from memrepro.plan.protocol import require_prompts, resolve_prompts
+from memrepro.plan.settings import Settings
+from memrepro.run.context import RunContext, metered_gateway
+from memrepro.run.events import Log, Progress, open_log
+from memrepro.run.ledger import Ledger, open_ledger
+from memrepro.run.pipeline import Pipeline
+from memrepro.run.starts import begin, forecast, runtime_for
 from memrepro.runtime import process
-from memrepro.runtime.commands import CommandError
+from memrepro.runtime.choice import choose_runtime
 from memrepro.runtime.leases import clean
+from memrepro.runtime.service import Service
 from memrepro.runtime.stack import Runtime
 
-
-class Pipeline:
-    _verdicts: asyncio.TaskGroup
-
-    def __init__(self, bench: RunContext) -> None:
-        self._bench = bench
-        self._job = job = bench.job
-        self._judge = Judge(bench.gateway, bench.prompts, job.plan.protocol)
-        self._backlog = PendingWork(job, bench.hashes, bench.ledger)
-        self._sound = dict(bench.hashes)  # the arms whose canary has not failed
-
-    async def run(self) -> None:
-        announce(self._job, self._bench.progress)
-        if self._job.until != "ingest":  # what is paid for comes first, in case a cap stops the run
-            self._score_stored_answers()
-            await self._judge_stored_answers()
-        await together(map(self._canary, self._job.plan.arms))
-        async with task_group() as self._verdicts:
-            await together(self._store(arms, cases) for arms, cases in units(self._job, self._sound))
-
-    def _score_stored_answers(self) -> None:
-        bench = self._bench
-        for arms, cases in units(self._job, bench.hashes):
-            store = CaseGroup(cases)
-            for arm in arms:
-                bench.progress.advance(arm, "answer", len(self._backlog.answered(arm, cases)))
-                if unscored := self._backlog.unscored(arm, cases):
-                    scorer = Scorer(bench, arm, store)
-                    for asked in unscored:
-                        answered = bench.ledger.find(Answered, bench.hashes[arm].answer, asked[1].id)
-                        assert answered
-                        scorer.score(asked, answered)
-
-    async def _judge_stored_answers(self) -> None:
-        bench, cases, waiting = self._bench, self._job.cases, []
-        for arm in self._job.plan.arms if self._job.judging else ():
-            ungraded = self._backlog.ungraded(arm, cases)
-            bench.progress.advance(arm, "judge", len(self._backlog.answered(arm, cases)) - len(ungraded))
-            waiting += [(arm, asked) for asked in ungraded]
-        queue = iter(waiting)
-
-        async def lane() -> None:
-            for arm, asked in queue:
-                scored = bench.ledger.find(Scored, bench.hashes[arm].score, asked[1].id)
-                assert scored
-                await self._grade(arm, asked, scored)
-
-        await together(lane() for _ in waiting[: self._job.concurrency])
-
-    async def _canary(self, arm: str) -> None:
-        if not needs_canary(self._job, arm):
-            return
-        unfinished = [case for case in self._job.cases if self._backlog.unanswered(arm, [case])]
-        async with self._bench.stacks:
-            passed = await self._guarded(check_canary(self._bench, arm), arm, unfinished, "the canary")
-        if passed:
-            self._bench.progress.advance(arm, "canary")
-        else:
-            del self._sound[arm]
-
-    async def _store(self, arms: Sequence[str], cases: Sequence[Case]) -> None:
-        async with self._bench.stacks:
-            store = CaseGroup(cases)
-            for arm in arms:
-                await self._guarded(self._ingest_and_answer(arm, store), arm, cases, store.id)
-
-    async def _ingest_and_answer(self, arm: str, store: CaseGroup) -> None:
-        waiting, ingested = self._backlog.unanswered(arm, store.cases), None
-        if self._job.plan.arms[arm].memory != "none":
-            ingested = await ingest(self._bench, arm, store) if waiting else None
-            self._bench.progress.advance(arm, "ingest", len(store.cases))
-        if self._job.until == "ingest" or not waiting:
-            return
-        scorer = Scorer(self._bench, arm, store)
-
-        async def grade(asked: Asked, scored: Scored, slot: AsyncExitStack) -> None:
-            async with slot:  # the question's own, so that answers cannot run ahead of their verdicts
-                await self._grade(arm, asked, scored)
-
-        def score(asked: Asked, answered: Answered, slot: AsyncExitStack) -> None:
-            scored = scorer.score(asked, answered)
-            if self._job.judging:
-                self._verdicts.create_task(grade(asked, scored, slot.pop_all()))
-
-        await AnswerStage(self._bench, arm, store, ingested, score).run(waiting)
-
-    async def _grade(self, arm: str, asked: Asked, scored: Scored) -> None:
-        bench, (case, item), settings_hash = self._bench, asked, self._bench.hashes[arm].judge
-        if bench.gateway.stop_reason:
-            return
-        origin = Origin(
-            arm=arm, case=case, stage="judge", question=item.id, attempt=new_attempt(settings_hash)
-        )
-        judged = await self._judge.grade(origin, item.question.text, item.gold, scored.answer or "")
-        before = judged.unfinished and bench.ledger.find(Judged, settings_hash, item.id)
-        tries = before.tries + 1 if before and before.unfinished == judged.unfinished else 1
-        judged = judged.model_copy(update={"of": scored.of, "start": bench.start, "tries": tries})
-        bench.ledger.add(judged, settings_hash, item.id)
-        bench.progress.advance(arm, "judge")
-        if judged.problem and not bench.gateway.stop_reason:
-            bench.progress.warn(f"{arm} {item.id} is unjudged: {judged.problem}")
-
-    async def _guarded(
-        self, work: Coroutine[Any, Any, None], arm: str, cases: Sequence[Case], what: str
-    ) -> bool:
-        """If `work` fails, `cases` are invalid rather than badly scored."""
-        problem = None
-        try:
-            if self._bench.gateway.stop_reason:
-                return False
-            await work
-        except (CommandError, ModelError, RunStopped, ServiceError) as error:
-            if self._bench.gateway.stop_reason:  # not the system's fault
-                return False
-            problem = error.cause
-            self._bench.progress.alarm(f"{arm} is invalid on {what}: {error}")
-        finally:
-            work.close()
-        for case in cases:
-            self._bench.ledger.add(Validity(problem=problem), self._bench.hashes[arm].answer, case.id)
-        return problem is None
+MEGABYTE = 10**6
 
 
-async def execute(
-    job: Job, runtime: Runtime, progress: Progress, tape: Tape | None = None
+@dataclass(frozen=True)
+class Downloads:
+    """What must be fetched or built before a job can start."""
+
+    weights: Sequence[Pinned] = ()
+    services: Sequence[tuple[Runtime, Service]] = ()
+
+    @property
+    def weights_mb(self) -> int:
+        return math.ceil(sum(pinned.size or 0 for pinned in self.weights) / MEGABYTE)
+
+    @property
+    def packages_mb(self) -> int:
+        locks = tomllib.loads((LOCKFILES / "locks.toml").read_text("utf-8"))
+        return sum(locks.get(service.label, {}).get("download_mb", 0) for _, service in self.services)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a user should know before anything is fetched, written or spent."""
+
+    job: Job
+    runtime: str
+    earlier_work: Sequence[str]  # what becomes of that which the folder holds
+    docker_problem: str | None = None
+    downloads: Downloads | None = None  # None on a cluster, whose workers fetch their own
+
+
+Approve = Callable[[Preview], None]  # raises to refuse
+
+
+def run_job(job: Job, approve: Approve, progress: Progress, tape: Tape | None = None) -> RunStopped | None:
+    """Return the reason if the gateway stopped the run early. With a tape, no provider is called."""
+    wanted = runtime_for(job)
+    if job.cluster:
+        return _run_on_cluster(job, job.cluster, wanted, approve, progress)
+    if tape is None:
+        require_keys(job.profile, job.plan.models)
+    runtime = interruptible(choose_runtime(wanted))
+    downloads = interruptible(find_downloads(job, runtime, models=tape is None))
+    approve(Preview(job, runtime.name, forecast(job, runtime.name), runtime.docker_problem, downloads))
+    require_prompts(job.plan.protocol)
+    provide(downloads, progress)
+
+    async def work() -> RunStopped | None:
+        async with open_run(job, runtime, progress, tape) as run:
+            return await Pipeline(run).run()
+
+    return interruptible(work())
+
+
+def _run_on_cluster(
+    job: Job, address: str, runtime: str, approve: Approve, progress: Progress
 ) -> RunStopped | None:
-    """Return the reason if the gateway stopped the run early."""
-    async with open_bench(job, runtime, progress, tape) as bench:
-        await Pipeline(bench).run()
-        return bench.gateway.stop_reason
+    try:
+        from memrepro.run.cluster.coordinator import coordinate
+    except ImportError:
+        raise InputError("Dask is not installed", remedy='Install memrepro with its "dask" extra.') from None
+    approve(Preview(job, runtime, forecast(job, runtime)))
+    require_prompts(job.plan.protocol)
+    return interruptible(coordinate(address, job, runtime, progress))
 
 
 @asynccontextmanager
-async def open_bench(
+async def open_run(
     job: Job, runtime: Runtime, progress: Progress, tape: Tape | None = None
 ) -> AsyncIterator[RunContext]:
     prompts = resolve_prompts(job.plan.protocol)
-    with open_ledger(job.folder, write=True) as ledger:
+    with open_ledger(job.folder, write=True) as ledger, open_log(job.folder, progress) as log:
         await clean(job.folder.resolve())
         source = tape or Budget(job.caps, job.endpoints, ledger.calls())
-        async with open_gateway(job, runtime, ledger, source) as gateway:
+        async with open_gateway(job, runtime, ledger, log, source) as gateway:
             started = begin(job, ledger, runtime.name, runtime.images, runtime.docker_problem)
-            yield RunContext(job, started.id, started.hashes, prompts, ledger, gateway, runtime, progress)
+            log.info("run-started", start=started.id, arms=list(job.plan.arms), runtime=runtime.name)
+            yield RunContext(
+                job, started.id, started.hashes, prompts, ledger, gateway, runtime, progress, log
+            )
+            log.info("run-stopped" if gateway.stop_reason else "run-finished", start=started.id)
 
 
 @asynccontextmanager
 async def open_gateway(
-    job: Job, runtime: Runtime, ledger: Ledger, source: Tape | Budget
+    job: Job, runtime: Runtime, ledger: Ledger, log: Log, source: Tape | Budget
 ) -> AsyncIterator[Gateway]:
-    """Have the services and the models ready. With a tape, no provider is called."""
+    """Have the services and the models ready."""
     if runtime.name != "docker" and any(arm.stock_tools for arm in job.plan.arms.values()):
         cause = "stock tools include a shell, so they run only in containers"
         raise InputError(cause, remedy="Start Docker, or add --set 'arms.*.stock_tools=false'.")
@@ -191,12 +128,50 @@ async def open_gateway(
         if tape is None and process.is_needed(job.plan.models):
             url = await exits.enter_async_context(process.serving(job.plan.models, job.folder.resolve()))
             job = replace(job, profile=job.profile.with_embedded_at(url))
-        gateway = metered_gateway(
-            ledger,
-            job.endpoints,
-            concurrency=job.concurrency,
-            budget=budget,
-            tape=tape,
-            serve=job.has_callers,
-        )
-        yield await exits.enter_async_context(gateway)
+        options = {"concurrency": job.concurrency, "budget": budget, "tape": tape, "serve": job.has_callers}
+        yield await exits.enter_async_context(metered_gateway(ledger, log, job.endpoints, **options))
+
+
+async def find_downloads(job: Job, runtime: Runtime, *, models: bool = True) -> Downloads:
+    wanted = [(runtime, service) for service in job.services()]
+    weights: list[Pinned] = []
+    if models and process.is_needed(job.plan.models):
+        wanted.insert(0, (process.ProcessRuntime(), Service.load("embedded")))
+        weights = [pinned for pinned in process.weights_for(job.plan.models).values() if not cached(pinned)]
+    return Downloads(weights, [(host, each) for host, each in wanted if not await host.is_prepared(each)])
+
+
+def provide(downloads: Downloads, progress: Progress) -> None:
+    received = 0
+
+    def count(size: int) -> None:
+        nonlocal received
+        before, received = received, received + size
+        steps = math.ceil(received / MEGABYTE) - math.ceil(before / MEGABYTE)
+        progress.advance("model weights", "MB", steps)
+
+    if downloads.weights:
+        progress.expect("model weights", "MB", max(1, downloads.weights_mb))
+    for pinned in downloads.weights:
+        fetch(pinned, count)
+    for runtime, service in downloads.services:
+        verb = "Building the image of" if runtime.name == "docker" else "Installing"
+        progress.show("info", f"{verb} {service.label}")
+        interruptible(runtime.prepare([service]))
+
+
+def prefetch(settings: Settings, progress: Progress) -> str:
+    """Download and build all that a run needs. Return the runtime that it is ready for."""
+    from memrepro.benchmarks.errata import load_errata
+
+    require_outside_exports(cache_dir(), "MEMREPRO_CACHE")
+    if settings.data and isinstance(release := source_of(settings).release, Pinned):
+        adopt(release, settings.data)
+    with tempfile.TemporaryDirectory(prefix="memrepro-fetch-") as folder:  # it has no use for a run's
+        job = make_job(settings.without("sample", "max_usd", "reuse", "shard", out=Path(folder), full=True))
+    resolve_prompts(job.plan.protocol)
+    with suppress(DownloadError):  # only audits use them, and can do without
+        load_errata()
+    runtime = interruptible(choose_runtime(job.runtime))
+    provide(interruptible(find_downloads(job, runtime)), progress)
+    return runtime.name

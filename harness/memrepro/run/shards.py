@@ -1,52 +1,21 @@
-"""Splitting a run by case, for machines that cannot reach each other, and putting it together again."""
+"""Putting together a run that was split by case, for machines that cannot reach each other."""
 
 import re
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from memrepro.core.errors import InputError
-from memrepro.core.outputs import require_folder, require_vacant
+from memrepro.core.outputs import require_vacant
 from memrepro.core.plan import Shard
 from memrepro.core.results import Image
 from memrepro.plan.identity import differences
-from memrepro.plan.job import Job
 from memrepro.run.entries import Started
 from memrepro.run.ledger import attempt_prefix, open_ledger
 from memrepro.run.result import last_start
 from memrepro.run.snapshots import snapshot_in
-
-
-def shard_of(job: Job, written: str, *, own_folder: bool) -> Job:
-    """Every Nth case from the Ith. Its hashes are the whole run's, so its work counts there."""
-    match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", written)
-    if not match or not 1 <= (index := int(match[1])) <= (count := int(match[2])):
-        raise InputError(
-            "expected I/N, with I from 1 to N", place="--shard", remedy="For example: --shard 1/4"
-        )
-    if count > len(job.cases):
-        raise InputError(
-            f"there are only {len(job.cases)} cases", place="--shard", remedy="Use fewer shards."
-        )
-    if any(arm.shared_store for arm in job.plan.arms.values()):
-        raise InputError("a shared store cannot be split", place="--shard", remedy="Shard by --arm instead.")
-    cases = job.cases[index - 1 :: count]
-    part = {
-        "questions": {case.id: job.plan.questions[case.id] for case in cases},
-        "whole": job.plan.whole and count == 1,
-    }
-    folder = job.folder if own_folder else job.folder.with_name(f"{job.folder.name}-{index}-of-{count}")
-    require_folder(folder, "run")
-    return replace(
-        job,
-        plan=job.plan.model_copy(update=part),
-        cases=cases,
-        folder=folder,
-        shard=Shard(index=index, count=count, plan=job.plan, categories=job.categories),
-    )
 
 
 def merge(runs: Sequence[Path], to: Path) -> list[int]:

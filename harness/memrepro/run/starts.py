@@ -10,7 +10,8 @@ from memrepro.core.errors import InputError
 from memrepro.core.outputs import is_run
 from memrepro.core.results import Image, Note, Provenance, Start
 from memrepro.plan.identity import Identity, differences
-from memrepro.plan.job import Job
+from memrepro.plan.job import Job, make_job
+from memrepro.plan.settings import Settings
 from memrepro.run.entries import Contributor, Started
 from memrepro.run.ledger import VERSION, Ledger, open_ledger
 from memrepro.run.result import last_start
@@ -18,6 +19,11 @@ from memrepro.run.rows import ArmRecord
 from memrepro.systems.catalog import requirements_of
 
 START_OVER = "add --fresh or another --out to start over, which deletes nothing."
+
+
+def plan_run(settings: Settings) -> Job:
+    """The job that these settings ask for, in the light of what its folder already holds."""
+    return make_job(settings, lambda folder: start.provenance.plan if (start := last_start(folder)) else None)
 
 
 def begin(
@@ -54,12 +60,16 @@ def forecast(job: Job, runtime: str) -> list[str]:
         return list(_forecast(job, before, after))
 
 
-def runtime_to_resume(job: Job) -> str | None:
-    """That of the folder's last run. `auto` keeps it, or a stopped Docker would have a run paid for twice."""
+def runtime_for(job: Job) -> str:
+    """`auto` keeps the runtime of the folder's last run, or a stopped Docker would have it paid for twice."""
+    if job.runtime != "auto":
+        return job.runtime
+    if not job.services():
+        return "process"
     if job.plan.keyless or job.fresh or (before := last_start(job.folder)) is None:
-        return None
+        return "auto"
     had_services = any(name != "embedded" and ":" not in name for name in before.provenance.plan.pins)
-    return before.provenance.runtime if had_services else None
+    return before.provenance.runtime if had_services else "auto"
 
 
 def _forecast(job: Job, before: Started, after: Started) -> Iterator[str]:
@@ -91,7 +101,7 @@ def _private_changes(before: Started, after: Started) -> list[str]:
 
 
 def _next_start(job: Job, ledger: Ledger, runtime: str) -> Started:
-    earlier, own = ledger.starts(), secrets.token_hex(8)
+    earlier, own = ledger.history(Started), secrets.token_hex(8)
     identities = {arm: Identity(job, arm, runtime) for arm in job.plan.arms}
     kept = {arm: None if job.fresh else _salt_to_keep(job, arm, ledger, earlier) for arm in identities}
     salts = {arm: own if salt is None else salt for arm, salt in kept.items()}

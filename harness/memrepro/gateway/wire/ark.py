@@ -6,7 +6,7 @@ from memrepro.gateway.wire import Counts, Json, embeddings, present
 ROUTE = "embeddings/multimodal"
 
 
-def read_request(body: Json) -> Json:
+def read_settings(body: Json) -> Json:
     parts = body["input"]
     only_text = parts[0]["type"] == "text" and len(parts) == 1
     return present(input=[parts[0]["text"] if only_text else parts], dimensions=body.get("dimensions"))

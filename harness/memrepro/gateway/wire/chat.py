@@ -35,7 +35,7 @@ def text_of(content: str | list[Json] | None) -> str:
     return content or ""
 
 
-def read_request(body: Json) -> Json:
+def read_settings(body: Json) -> Json:
     if not body["messages"] or not all(isinstance(message["role"], str) for message in body["messages"]):
         raise ValueError("messages must be a list of messages")
     if not all(isinstance(text_of(message.get("content")), str) for message in body["messages"]):

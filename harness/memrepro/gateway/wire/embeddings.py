@@ -19,7 +19,7 @@ def unpack(vector: str) -> list[float]:
     return array("f", b64decode(vector, validate=True)).tolist()
 
 
-def read_request(body: Json) -> Json:
+def read_settings(body: Json) -> Json:
     texts = body["input"]
     if isinstance(texts, str) or (texts and isinstance(texts[0], int)):  # one text, or its token ids
         texts = [texts]

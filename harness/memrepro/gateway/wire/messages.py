@@ -29,7 +29,7 @@ TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 # Served to a client.
 
 
-def read_request(body: Json) -> Json:
+def read_settings(body: Json) -> Json:
     system = [{"role": "system", "content": chat.text_of(body["system"])}] if body.get("system") else []
     choice = body.get("tool_choice") or {}
     named = {"type": "function", "function": {"name": choice.get("name")}} if choice else None
@@ -44,7 +44,7 @@ def read_request(body: Json) -> Json:
         and {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}},
         **{name: body.get(name) for name in ("max_tokens", "stream", "temperature", "top_p")},
     )
-    return chat.read_request(request)
+    return chat.read_settings(request)
 
 
 def _chat_tool(tool: Json) -> Json:

@@ -23,7 +23,7 @@ INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 # Served to a client.
 
 
-def read_request(body: Json) -> Json:
+def read_settings(body: Json) -> Json:
     if stateful := [name for name in STATEFUL if body.get(name)]:
         raise ValueError(f"{stateful[0]} is not supported: send the whole conversation")
     items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
@@ -39,7 +39,7 @@ def read_request(body: Json) -> Json:
         reasoning_effort=(body.get("reasoning") or {}).get("effort"),
         **{name: body.get(name) for name in SHARED},
     )
-    return chat.read_request(request)
+    return chat.read_settings(request)
 
 
 def _nested(flat: Json) -> Json:

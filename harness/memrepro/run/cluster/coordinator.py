@@ -12,7 +12,7 @@ from typing import Any
 from distributed import Client, Future, Queue
 
 from memrepro import __version__
-from memrepro.core.calls import Call, Stage
+from memrepro.core.calls import Call
 from memrepro.core.code import package_digest
 from memrepro.core.dataset import Case
 from memrepro.core.errors import InputError, MemreproError, RunStopped
@@ -21,14 +21,15 @@ from memrepro.plan.job import Job
 from memrepro.plan.protocol import resolve_prompts
 from memrepro.run.cluster import messages as to
 from memrepro.run.cluster.worker import work
-from memrepro.run.context import Progress
 from memrepro.run.entries import Answered, CachedSnapshot, CanaryPassed, Entry, Judged, Scored, Started
+from memrepro.run.events import Log, Progress, open_log
 from memrepro.run.ledger import Ledger, open_ledger
-from memrepro.run.pipeline import PendingWork, announce, units
+from memrepro.run.pending import PendingWork, announce, units
 from memrepro.run.snapshots import Snapshots
 from memrepro.run.starts import begin
 from memrepro.runtime.choice import choose_runtime
 
+CONNECT_SECONDS = 30
 ENDED = RunStopped("the task has ended")
 
 
@@ -42,7 +43,7 @@ class Attempt:
     heard: float = field(default_factory=time.monotonic)
     replaced: bool = False
     granted: dict[int, asyncio.Future[Charge | None]] = field(default_factory=dict)
-    advanced: Counter[tuple[str, Stage]] = field(default_factory=Counter)
+    advanced: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     async def tell(self, message: object) -> None:
         await self.replies.put(pickle.dumps(message))
@@ -56,101 +57,107 @@ class Attempt:
 
 class Coordinator:
     def __init__(
-        self, job: Job, started: Started, ledger: Ledger, progress: Progress, client: Client
+        self, job: Job, started: Started, ledger: Ledger, progress: Progress, log: Log, client: Client
     ) -> None:
         self._job, self._started, self._ledger, self._progress = job, started, ledger, progress
+        self._log = log
         self._client: Any = client
         self._prompts = resolve_prompts(job.plan.protocol)
         self._budget = Budget(job.caps, job.endpoints, ledger.calls())
         self._name = f"memrepro-{secrets.token_hex(8)}"
         self._units = list(units(job, started.hashes))
         self._open: dict[int, Future[None]] = {}
-        self._shifts: dict[str, Attempt] = {}
+        self._attempts: dict[str, Attempt] = {}
         self._grants: set[asyncio.Task[None]] = set()
         self._stop: MemreproError | None = None
 
     async def run(self) -> MemreproError | None:
         inbox = await Queue(self._name, self._client)
         announce(self._job, self._progress, canaries=False)
-        backlog = PendingWork(self._job, self._started.hashes, self._ledger)
+        pending = PendingWork(self._job, self._started.hashes, self._ledger)
         for task, (arms, cases) in enumerate(self._units):
-            if not backlog.skip_if_done(arms, cases, self._progress):
+            if not pending.skip_if_done(arms, cases, self._progress):
                 self._open[task] = self._client.submit(work, self._name, task, pure=False, priority=-task)
         try:
             while self._open:
                 try:
-                    await self._hear(*pickle.loads(await inbox.get(timeout=1)))
+                    await self._receive(*pickle.loads(await inbox.get(timeout=1)))
                 except TimeoutError:
                     self._write_off_the_silent()
                     self._drop_the_abandoned()
         finally:
-            for shift in self._shifts.values():
-                await shift.tell(to.Stop(ENDED))
+            for attempt in self._attempts.values():
+                await attempt.tell(to.Stop(ENDED))
             for grant in self._grants:
                 grant.cancel()
         return self._stop
 
-    async def _hear(self, name: str, message: object) -> None:
+    async def _receive(self, name: str, message: object) -> None:
         if isinstance(message, to.Hello):
             await self._assign(name, message.task)
         elif isinstance(message, Call):  # it counts whoever made it: it may have been paid for
             self._ledger.add_call(message)
-        elif (shift := self._shifts.get(name)) and not shift.replaced:
-            shift.heard = time.monotonic()
-            await self._act(shift, message)
+        elif (attempt := self._attempts.get(name)) and not attempt.replaced:
+            attempt.heard = time.monotonic()
+            await self._act(attempt, message)
             if isinstance(message, to.Done):
-                del self._shifts[name]
+                del self._attempts[name]
 
-    async def _act(self, shift: Attempt, message: object) -> None:
+    async def _act(self, attempt: Attempt, message: object) -> None:
         match message:
-            case to.LedgerWrite(entry, settings_hash, subject):
+            case to.LedgerWrite(entry, stage_hash, subject):
                 message.unpack(self._job.folder)
                 if isinstance(entry, CachedSnapshot):
                     entry = entry.model_copy(
-                        update={"calls": (shift.first_call, self._ledger.calls_so_far())}
+                        update={"calls": (attempt.first_call, self._ledger.calls_so_far())}
                     )
-                self._ledger.add(entry, settings_hash, subject)
+                self._ledger.add(entry, stage_hash, subject)
             case to.Reserve(number):
-                shift.granted[number] = settled = asyncio.get_running_loop().create_future()
-                self._grants.add(grant := asyncio.create_task(self._grant(shift, message, settled)))
+                attempt.granted[number] = settled = asyncio.get_running_loop().create_future()
+                self._grants.add(grant := asyncio.create_task(self._grant(attempt, message, settled)))
                 grant.add_done_callback(self._grants.discard)
-            case to.Settle(number, charged) if number in shift.granted:
-                shift.granted.pop(number).set_result(charged)
+            case to.Settle(number, charged) if number in attempt.granted:
+                attempt.granted.pop(number).set_result(charged)
             case to.Advance(arm, stage, steps) if stage != "canary":
-                shift.advanced[arm, stage] += steps
+                attempt.advanced[arm, stage] += steps
                 self._progress.advance(arm, stage, steps)
-            case to.Say(text, alarm):
-                (self._progress.alarm if alarm else self._progress.warn)(text)
+            case to.Event(level, fields):
+                getattr(self._log, level)(**fields)
             case to.Ping():
-                await shift.tell(message)
+                await attempt.tell(message)
                 self._write_off_the_silent()
             case to.Done():
-                await self._finish(shift, message)
+                await self._finish(attempt, message)
 
-    async def _grant(self, shift: Attempt, asked: to.Reserve, settled: asyncio.Future[Charge | None]) -> None:
+    async def _grant(
+        self, attempt: Attempt, asked: to.Reserve, settled: asyncio.Future[Charge | None]
+    ) -> None:
         try:
             async with self._budget.reserved(asked.bound, asked.role) as reservation:
                 if not (self._stop or settled.done()):
-                    await shift.tell(to.Grant(asked.number, reservation.held))
+                    await attempt.tell(to.Grant(asked.number, reservation.held))
                     reservation.charged = await settled or reservation.held
         except RunStopped as reason:
-            await self._halt(reason)
+            await self._stop_all(reason)
 
     async def _assign(self, name: str, task: int) -> None:
         replies = await Queue(name, self._client)
-        shift = Attempt(task, replies, self._ledger.calls_so_far())
-        for earlier in [each for each in self._shifts.values() if each.task == task and not each.replaced]:
-            self._progress.alarm(f"A worker was lost, so {self._units[task][1][0].id} goes on on another.")
+        attempt = Attempt(task, replies, self._ledger.calls_so_far())
+        for earlier in [each for each in self._attempts.values() if each.task == task and not each.replaced]:
+            case = self._units[task][1][0].id
+            self._log.error(
+                "worker-lost", case=case, message=f"A worker was lost, so {case} goes on on another."
+            )
             earlier.replaced = True
             earlier.write_off()
             await earlier.tell(to.Stop(ENDED))
             for (arm, stage), steps in earlier.advanced.items():
                 self._progress.advance(arm, stage, -steps)
         if self._stop or task not in self._open:
-            await shift.tell(to.Stop(ENDED))
+            await attempt.tell(to.Stop(ENDED))
             return
-        self._shifts[name] = shift
-        await shift.tell(await self._assignment(*self._units[task]))
+        self._attempts[name] = attempt
+        await attempt.tell(await self._assignment(*self._units[task]))
 
     async def _assignment(self, arms: Sequence[str], cases: Sequence[Case]) -> to.Assignment:
         job, hashes = self._job, {arm: self._started.hashes[arm] for arm in arms}
@@ -161,9 +168,9 @@ class Coordinator:
             cases=[replace(case, source=case.history) for case in cases],
             concurrency=concurrency,
             stacks=min(job.copies, concurrency),
-            lenders=(),
+            snapshot_sources=(),
         )
-        done = [filed for arm in arms for filed in self._done_before(arm, cases)]
+        done = [write for arm in arms for write in self._done_before(arm, cases)]
         return to.Assignment(
             part, self._started.id, hashes, self._prompts, self._started.provenance.runtime, done
         )
@@ -176,55 +183,48 @@ class Coordinator:
             yield to.LedgerWrite(canary, hashes.answer, "")
         stages: dict[type[Entry], str] = {Answered: hashes.answer, Scored: hashes.score, Judged: hashes.judge}
         for item in (item for case in cases for item in case.items):
-            for kind, settings_hash in stages.items():
-                if entry := self._ledger.find(kind, settings_hash, item.id):
-                    yield to.LedgerWrite(entry, settings_hash, item.id)
+            for kind, stage_hash in stages.items():
+                if entry := self._ledger.find(kind, stage_hash, item.id):
+                    yield to.LedgerWrite(entry, stage_hash, item.id)
 
-    async def _finish(self, shift: Attempt, done: to.Done) -> None:
-        shift.write_off()
-        await shift.tell(to.Stop(ENDED))
-        self._open.pop(shift.task, None)
+    async def _finish(self, attempt: Attempt, done: to.Done) -> None:
+        attempt.write_off()
+        await attempt.tell(to.Stop(ENDED))
+        self._open.pop(attempt.task, None)
         provenance = self._started.provenance
         if done.images.keys() - provenance.images.keys():
             provenance = provenance.model_copy(update={"images": done.images | provenance.images})
             self._started = self._started.model_copy(update={"provenance": provenance})
             self._ledger.add(self._started)
         if done.error:
-            await self._halt(done.error)
+            await self._stop_all(done.error)
 
-    async def _halt(self, reason: MemreproError) -> None:
+    async def _stop_all(self, reason: MemreproError) -> None:
         """Tasks that have begun are left to report the calls that they have in flight."""
         if self._stop is None:
             self._stop = reason
-            begun = {shift.task for shift in self._shifts.values()}
+            begun = {attempt.task for attempt in self._attempts.values()}
             self._open = {task: future for task, future in self._open.items() if task in begun}
-            for shift in list(self._shifts.values()):
-                await shift.tell(to.Stop(RunStopped(reason.cause)))
+            for attempt in list(self._attempts.values()):
+                await attempt.tell(to.Stop(RunStopped(reason.cause)))
 
     def _write_off_the_silent(self) -> None:
-        for shift in self._shifts.values():
-            if time.monotonic() - shift.heard > to.SILENCE_SECONDS:
-                shift.write_off()
+        for attempt in self._attempts.values():
+            if time.monotonic() - attempt.heard > to.SILENCE_SECONDS:
+                attempt.write_off()
 
     def _drop_the_abandoned(self) -> None:
         """Only while the inbox is empty, since a task that has ended may still have news in it."""
         for task, future in list(self._open.items()):
             if future.status in ("error", "cancelled", "finished"):  # and yet it never said that it was done
                 case = self._units[task][1][0].id
-                self._progress.alarm(f"Dask gave {case} up. The workers' logs have the cause.")
+                message = f"Dask gave {case} up. The workers' logs have the cause."
+                self._log.error("task-abandoned", case=case, message=message)
                 del self._open[task]
 
 
-CONNECT_SECONDS = 30
-
-
-async def execute_on(address: str, job: Job, runtime: str, progress: Progress) -> RunStopped | None:
-    try:
-        from distributed import Client
-
-    except ImportError:
-        raise InputError("Dask is not installed", remedy='Install memrepro with its "dask" extra.') from None
-    with open_ledger(job.folder, write=True) as ledger:
+async def coordinate(address: str, job: Job, runtime: str, progress: Progress) -> RunStopped | None:
+    with open_ledger(job.folder, write=True) as ledger, open_log(job.folder, progress) as log:
         try:
             client = await Client(address, asynchronous=True, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, TypeError, ValueError, RuntimeError) as error:
@@ -235,11 +235,13 @@ async def execute_on(address: str, job: Job, runtime: str, progress: Progress) -
         async with client:
             try:
                 if not await client.nthreads():
-                    progress.alarm("Waiting for the cluster's first worker.")
+                    progress.show("info", "Waiting for the cluster's first worker.")
                     await client.wait_for_workers(1)
-                offers = await client.run(_offer, runtime, on_error="return")
-                started = begin(job, ledger, _common_runtime(offers), {})
-                stop = await Coordinator(job, started, ledger, progress, client).run()
+                workers = await client.run(_describe_worker, runtime, on_error="return")
+                started = begin(job, ledger, _common_runtime(workers), {})
+                log.info("run-started", start=started.id, arms=list(job.plan.arms), workers=len(workers))
+                stop = await Coordinator(job, started, ledger, progress, log, client).run()
+                log.info("run-stopped" if stop else "run-finished", start=started.id)
             except OSError as error:
                 raise MemreproError(
                     f"the run was cut off ({error})", remedy="The same command resumes."
@@ -249,20 +251,20 @@ async def execute_on(address: str, job: Job, runtime: str, progress: Progress) -
     raise stop
 
 
-async def _offer(runtime: str) -> tuple[str, str]:
+async def _describe_worker(runtime: str) -> tuple[str, str]:
     return package_digest(), (await choose_runtime(runtime)).name
 
 
-def _common_runtime(offers: dict[str, tuple[str, str] | Exception]) -> str:
+def _common_runtime(workers: dict[str, tuple[str, str] | Exception]) -> str:
     runtimes = set()
-    for worker, offer in offers.items():
-        if isinstance(offer, MemreproError):
-            raise InputError(offer.cause, place=f"worker {worker}", remedy=offer.remedy)
-        if isinstance(offer, Exception) or offer[0] != package_digest():
+    for worker, reply in workers.items():
+        if isinstance(reply, MemreproError):
+            raise InputError(reply.cause, place=f"worker {worker}", remedy=reply.remedy)
+        if isinstance(reply, Exception) or reply[0] != package_digest():
             raise InputError(
                 f"lacks this very copy of memrepro {__version__}",
                 place=f"worker {worker}",
                 remedy="Install it there.",
             )
-        runtimes.add(offer[1])
+        runtimes.add(reply[1])
     return "docker" if runtimes == {"docker"} else "process"

@@ -4,8 +4,9 @@ import io
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from memrepro.core.calls import Role, Stage
+from memrepro.core.calls import Role
 from memrepro.core.errors import MemreproError, RunStopped
 from memrepro.core.plan import Hashes
 from memrepro.core.results import Image
@@ -30,17 +31,17 @@ class LedgerWrite:
     """A ledger entry. An ingest's brings its snapshot along."""
 
     entry: Entry
-    settings_hash: str
+    stage_hash: str
     subject: str
     snapshot: bytes = b""  # a tar file
 
     @classmethod
-    def of(cls, entry: Entry, settings_hash: str, subject: str, run: Path) -> "LedgerWrite":
+    def of(cls, entry: Entry, stage_hash: str, subject: str, run: Path) -> "LedgerWrite":
         packed = io.BytesIO()
         if isinstance(entry, Ingested):
             with tarfile.open(fileobj=packed, mode="w") as archive:
                 archive.add(folder := snapshot_in(run, entry.attempt), str(folder.relative_to(run)))
-        return cls(entry, settings_hash, subject, packed.getvalue())
+        return cls(entry, stage_hash, subject, packed.getvalue())
 
     def unpack(self, run: Path) -> None:
         if self.snapshot:
@@ -79,14 +80,14 @@ class Settle:
 @dataclass(frozen=True)
 class Advance:
     arm: str
-    stage: Stage
+    stage: str
     steps: int
 
 
 @dataclass(frozen=True)
-class Say:
-    message: str
-    alarm: bool
+class Event:
+    level: str
+    fields: dict[str, Any]
 
 
 @dataclass(frozen=True)

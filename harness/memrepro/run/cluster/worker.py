@@ -10,11 +10,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from distributed import Queue, get_client
+from structlog import DropEvent
+from structlog.typing import EventDict
 
-from memrepro.core.calls import Call, Role, Stage
+from memrepro.core.calls import Call, Role
 from memrepro.core.errors import InputError, MemreproError, RunStopped
 from memrepro.gateway.budget import Budget, Caps, Charge, Reservation
 from memrepro.plan.job import Job
@@ -22,8 +24,10 @@ from memrepro.plan.pins import local_pins
 from memrepro.run.cluster import messages as to
 from memrepro.run.context import RunContext
 from memrepro.run.entries import Entry
+from memrepro.run.events import Progress, new_log
 from memrepro.run.ledger import Ledger, open_ledger
-from memrepro.run.runner import Pipeline, open_gateway
+from memrepro.run.pipeline import Pipeline
+from memrepro.run.runner import open_gateway
 from memrepro.runtime import process
 from memrepro.runtime.choice import choose_runtime
 from memrepro.runtime.stack import Runtime
@@ -31,15 +35,15 @@ from memrepro.runtime.stack import Runtime
 LOST = RunStopped("the coordinator has gone silent")
 
 
-class Link:
+class Link(Progress):
     """To the coordinator. Sending blocks, so a call is on record there before it leaves."""
 
     def __init__(self, run: str) -> None:
-        self._shift = f"{run}-{secrets.token_hex(6)}"  # one try at one task
-        self._out, self._in = (Queue(name, get_client()) for name in (run, self._shift))
+        self._attempt = f"{run}-{secrets.token_hex(6)}"  # one try at one task
+        self._out, self._in = (Queue(name, get_client()) for name in (run, self._attempt))
 
     def send(self, message: object) -> None:
-        self._out.put(pickle.dumps((self._shift, message)))
+        self._out.put(pickle.dumps((self._attempt, message)))
 
     def receive(self) -> Any:
         deadline = time.monotonic() + to.SILENCE_SECONDS
@@ -49,43 +53,39 @@ class Link:
             self.send(to.Ping())
         return to.Stop(LOST)
 
-    def expect(self, arm: str, stage: Stage, total: int) -> None:
-        """The coordinator knows the totals."""
+    def advance(self, subject: str, stage: str, steps: int = 1) -> None:
+        self.send(to.Advance(subject, stage, steps))
 
-    def advance(self, arm: str, stage: Stage, steps: int = 1) -> None:
-        self.send(to.Advance(arm, stage, steps))
-
-    def warn(self, message: str) -> None:
-        self.send(to.Say(message, alarm=False))
-
-    def alarm(self, message: str) -> None:
-        self.send(to.Say(message, alarm=True))
+    def log(self, _: object, level: str, event: EventDict) -> NoReturn:
+        """The one processor of a worker's log, so that the run has a single stream of events."""
+        self.send(to.Event(level, dict(event)))
+        raise DropEvent
 
 
 class MirroredLedger(Ledger):
-    def __init__(self, local: Ledger, line: Link, run: Path) -> None:
+    def __init__(self, local: Ledger, link: Link, run: Path) -> None:
         super().__init__(local._database)
-        self._line, self._run = line, run
+        self._link, self._run = link, run
 
-    def add(self, entry: Entry, settings_hash: str = "", subject: str = "") -> None:
-        super().add(entry, settings_hash, subject)
-        self._line.send(to.LedgerWrite.of(entry, settings_hash, subject, self._run))
+    def add(self, entry: Entry, stage_hash: str = "", subject: str = "") -> None:
+        super().add(entry, stage_hash, subject)
+        self._link.send(to.LedgerWrite.of(entry, stage_hash, subject, self._run))
 
     def add_call(self, call: Call) -> None:
         super().add_call(call)
-        self._line.send(call)
+        self._link.send(call)
 
 
 class GrantedBudget(Budget):
-    def __init__(self, caps: Caps, line: Link) -> None:
+    def __init__(self, caps: Caps, link: Link) -> None:
         super().__init__(Caps(), {}, ())
-        self.caps, self._line = caps, line
+        self.caps, self._link = caps, link
         self._numbers = itertools.count()
         self._asked: dict[int, asyncio.Future[Charge]] = {}
         self._stop: RunStopped | None = None
 
     async def listen(self) -> None:
-        while not isinstance(message := await asyncio.to_thread(self._line.receive), to.Stop):
+        while not isinstance(message := await asyncio.to_thread(self._link.receive), to.Stop):
             if isinstance(message, to.Grant) and not (asked := self._asked.pop(message.number)).done():
                 asked.set_result(message.held)
         self._stop = message.reason
@@ -99,56 +99,57 @@ class GrantedBudget(Budget):
             raise self._stop
         number, reservation = next(self._numbers), Reservation(bound)
         asked = self._asked[number] = asyncio.get_running_loop().create_future()
-        self._line.send(to.Reserve(number, bound, role))
+        self._link.send(to.Reserve(number, bound, role))
         try:
             reservation.held = await asked
             yield reservation
         finally:
-            self._line.send(to.Settle(number, reservation.charged))
+            self._link.send(to.Settle(number, reservation.charged))
 
 
 def work(run: str, task: int) -> None:
     """What Dask runs, and runs again elsewhere if the worker is lost."""
-    line = Link(run)
-    line.send(to.Hello(task))
-    while isinstance(reply := line.receive(), to.Ping):
+    link = Link(run)
+    link.send(to.Hello(task))
+    while isinstance(reply := link.receive(), to.Ping):
         pass
     if isinstance(reply, to.Assignment):
         with tempfile.TemporaryDirectory(prefix="memrepro-task-") as folder:
-            asyncio.run(_carry_out(reply, line, Path(folder)))
+            asyncio.run(_run_task(reply, link, Path(folder)))
 
 
-async def _carry_out(assignment: to.Assignment, line: Link, folder: Path) -> None:
+async def _run_task(assignment: to.Assignment, link: Link, folder: Path) -> None:
     job = replace(assignment.job, folder=folder)
-    budget = GrantedBudget(job.caps, line)
+    budget = GrantedBudget(job.caps, link)
     listening = asyncio.create_task(budget.listen())
     done = to.Done(MemreproError("a worker failed", remedy="Its log has the cause."), {})
     try:
         _require_alike(job)
         runtime = await choose_runtime(assignment.runtime)
-        done = to.Done(await _run(job, assignment, runtime, line, budget), runtime.images)
+        done = to.Done(await _run(job, assignment, runtime, link, budget), runtime.images)
     except MemreproError as error:
         done = to.Done(error, {})
     except OSError as error:
         done = to.Done(MemreproError(f"on a worker: {error}", remedy="Mend that, and run again."), {})
     finally:
-        line.send(done)  # answered with a stop, which ends the listener
+        link.send(done)  # answered with a stop, which ends the listener
         await listening
 
 
 async def _run(
-    job: Job, given: to.Assignment, runtime: Runtime, line: Link, budget: Budget
+    job: Job, given: to.Assignment, runtime: Runtime, link: Link, budget: Budget
 ) -> RunStopped | None:
     with open_ledger(job.folder, write=True) as local:
-        for filed in given.done_before:
-            filed.unpack(job.folder)
-            local.add(filed.entry, filed.settings_hash, filed.subject)
-        ledger = MirroredLedger(local, line, job.folder)
-        async with open_gateway(job, runtime, ledger, budget) as gateway:
-            await Pipeline(
-                RunContext(job, given.start, given.hashes, given.prompts, ledger, gateway, runtime, line)
-            ).run()
-            return gateway.stop_reason
+        for write in given.done_before:
+            write.unpack(job.folder)
+            local.add(write.entry, write.stage_hash, write.subject)
+        ledger = MirroredLedger(local, link, job.folder)
+        log = new_log(None, link.log)
+        async with open_gateway(job, runtime, ledger, log, budget) as gateway:
+            run = RunContext(
+                job, given.start, given.hashes, given.prompts, ledger, gateway, runtime, link, log
+            )
+            return await Pipeline(run).run()
 
 
 def _require_alike(job: Job) -> None:

@@ -13,6 +13,7 @@ from memrepro.core.tasks import together
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile
 from memrepro.run.context import metered_gateway
+from memrepro.run.events import Progress, open_log
 from memrepro.run.generation.personas import Persona
 from memrepro.run.generation.questions import MOST_IN_A_CALL, shares, write_questions
 from memrepro.run.generation.story import Chapter, Shape, name_people, tell
@@ -49,9 +50,10 @@ class GenerateJob:
 
     async def carry_out(self, say: Callable[[str], None]) -> Generated:
         delivery, endpoint = Generated(), self.profile.endpoints["answer"]
-        with open_side_ledger(self.folder, write=True) as ledger:
+        with open_side_ledger(self.folder, write=True) as ledger, open_log(self.folder, Progress()) as log:
             gateway = metered_gateway(
                 ledger,
+                log,
                 {"answer": endpoint},
                 concurrency=self.concurrency,
                 caps=self.caps,
