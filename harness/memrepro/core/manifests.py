@@ -1,4 +1,4 @@
-"""Reading TOML manifests into records, with errors that say where and what to do."""
+"""Finding TOML manifests, laying each over the one that it extends, and validating the outcome."""
 
 import os
 import tomllib
@@ -45,13 +45,25 @@ def read_lineage(kind: str, name_or_file: str, _seen: tuple[Path, ...] = ()) -> 
     if path in _seen:
         raise InputError("the manifest extends itself", file=path, place="extends", remedy="Remove the loop.")
     limits.NESTING.check(len(_seen), path, "is extended through", "extends")
-    table = _read_toml(path)
+    table = parse_toml(read_settings(path), path)
     parent = str(table.pop("extends", ""))
     if not parent:
         return [table]
     if parent.lower().endswith(".toml"):
         parent = str(path.parent / parent)
     return [*read_lineage(kind, parent, (*_seen, path)), table]
+
+
+def parse_toml(text: str, source: Path | str) -> dict[str, Any]:
+    limits.check_dotted_keys(text, source)
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"not valid TOML: {error}", file=source, remedy="Correct the syntax.") from None
+    except (RecursionError, ValueError):
+        raise unparsable(source) from None
+    limits.check_nesting(table, source)
+    return table
 
 
 def overlay(
@@ -84,14 +96,3 @@ def _describe(model: type[BaseModel], problem: ErrorDetails) -> str:
     }
     nearest = get_close_matches(str(problem["loc"][-1]), known - {problem["loc"][-1]}, n=1)
     return f"{place}: unknown key" + (f" (did you mean {nearest[0]!r}?)" if nearest else "")
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(read_settings(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not valid TOML: {error}", file=path, remedy="Correct the syntax.") from None
-    except (RecursionError, ValueError):
-        raise unparsable(path) from None
-    limits.check_nesting(table, path)
-    return table

@@ -1,4 +1,4 @@
-"""Folders of tables, and CSV as people save it. Each row comes with the line on which it starts."""
+"""Folders of tables, and the rows of a CSV file, each with the line on which it starts."""
 
 import csv
 import io
@@ -6,7 +6,6 @@ import logging
 import os
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -15,12 +14,16 @@ from memrepro.core import limits
 from memrepro.core.errors import InputError
 from memrepro.core.textfiles import read_text
 
-Line = tuple[int, list[str]]
+HeaderTest = Callable[[list[str]], bool]
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 _JSON_OPENING = re.compile(r'\s*(?:\{|\[\s*[\[{\]"])')
-_RULE = re.compile(r"\s*(?::?-{3,}:?\s*)?")  # under the header of a Markdown table
-_LINES_TO_SNIFF = 20
+_SEPARATORS = "\t;,|"  # in order of preference: a comma may stand unquoted in a name, and a tab will not
+_TITLE_LINES = 20
+_SAMPLE = 1 << 20  # characters
+_FILLED_LINE = re.compile(r'(?<![^\r\n])[\t;,|" ]*+[^\r\n]+')
+_QUOTED = re.compile("\"[^\"]*\"|'")
+_MARKDOWN_RULE = re.compile(r"\s*(?::?-{3,}:?\s*)?")
 _CUT_SHORT = "warning: %r may have been cut short: it stops on line %d, after %d of %d cells."
 _log = logging.getLogger(__name__)
 
@@ -45,10 +48,10 @@ def table_texts(path: Path) -> Iterator[tuple[Path, str]]:
     files = files_in(path, _SUFFIXES) if path.is_dir() else [path]
     if files[1:]:
         limits.WHOLE.check(sum(file.stat().st_size for file in files), path)
-    unpacked = 0
+    growth = 0
     for file in files:
         text = read_text(file)
-        limits.WHOLE.check(unpacked := unpacked + len(text), path, "unpacks to")
+        limits.UNPACKED.check(growth := growth + len(text) - file.stat().st_size, path, "unpacks to")
         yield file, text
 
 
@@ -58,28 +61,20 @@ def is_json(text: str, path: Path) -> bool:
 
 
 def csv_rows(
-    text: str, path: Path, is_header: Callable[[list[str]], bool] | None = None
+    text: str, path: Path, is_header: HeaderTest | None = None
 ) -> list[tuple[int, dict[str, str]]] | None:
     """The rows under the header, or None if there is no header. A title may stand above it."""
     csv.field_size_limit(2**31 - 1)  # a cell may hold a whole retrieved context
-    delimiter = max(",;\t|", key=lambda candidate: _fit(text, candidate, is_header))
-    lines = _lines(text, delimiter, path)
-    is_header = is_header or _wide_as(lines)
-    start = next((n for n, (_, cells) in enumerate(lines) if is_header(cells)), None)
-    if start is None:
-        return None
-    names, header = _column_names(lines[start][1]), _as_header(lines[start][1])
-    rows = []
-    for number, cells in lines[start + 1 :]:
-        if _filled(cells[len(names) :]):
-            raise _bad_csv(path, number, f"{len(cells)} cells under {len(names)} column names")
-        if _as_header(cells).keys() == header.keys():  # of a file that was joined on, in its own order
-            names = _column_names([header.get(_bare(cell), "") for cell in cells])
-        elif not all(map(_RULE.fullmatch, cells)):
-            rows.append((number, dict(zip(names, cells, strict=False))))
-    if rows and len(rows[-1][1]) < len(names) and not text.endswith(("\n", "\r")):
-        _log.warning(_CUT_SHORT, str(path), rows[-1][0], len(rows[-1][1]), len(names))
-    return rows
+    with limits.within_memory(path):
+        for line in islice(_FILLED_LINE.finditer(text), _TITLE_LINES):
+            if not (separator := _sniff(line[0])):
+                continue
+            limits.check_values(text, separator, path)
+            header, *below = _head(text[line.start() : line.start() + _SAMPLE], separator)
+            limits.COLUMNS.check(len(header), path)
+            if is_header(header) if is_header else _spans(header, below):
+                return _rows(text, line.start(), separator, path)
+    return None
 
 
 def first_spellings(labels: Iterable[str]) -> dict[str, str]:
@@ -91,50 +86,60 @@ def first_spellings(labels: Iterable[str]) -> dict[str, str]:
     }
 
 
-def _lines(text: str, delimiter: str, path: Path) -> list[Line]:
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    lines, start = [], 1
+def _sniff(line: str) -> str | None:
+    """From the header alone, less what it quotes: given rows, the sniffer follows the prose in them."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff(_QUOTED.sub("x", line[:_SAMPLE]), _SEPARATORS).delimiter
+    except csv.Error:
+        return None
+
+
+def _head(text: str, separator: str) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    return [next(reader), *islice(filter(_filled, reader), _TITLE_LINES)]
+
+
+def _spans(header: list[str], below: list[list[str]]) -> bool:
+    """A title is narrower than the table. A header need not be full: an index column may have no name."""
+    widest = max((len(_filled(row)) for row in below), default=0)
+    return len(_filled(header)) > max(1, widest / 2) and all(row[1:] for row in below[:1])
+
+
+def _rows(text: str, start: int, separator: str, path: Path) -> list[tuple[int, dict[str, str]]]:
+    lines = _lines(text, start, separator, path)
+    _, header = next(lines)
+    names, words = _column_names(header), _filled(header)
+    rows = []
+    for number, cells in lines:
+        if _filled(cells[len(names) :]):
+            raise _bad_csv(path, number, f"{len(cells)} cells under {len(names)} column names")
+        if sorted(_filled(cells)) == sorted(words):  # the header of a file that was joined on
+            names = _column_names(cells)
+        elif not all(map(_MARKDOWN_RULE.fullmatch, cells)):
+            rows.append((number, dict(zip(names, cells, strict=False))))
+            limits.ROWS.check(len(rows), path)
+    if rows and len(rows[-1][1]) < len(names) and not text.endswith(("\n", "\r")):
+        _log.warning(_CUT_SHORT, str(path), rows[-1][0], len(rows[-1][1]), len(names))
+    return rows
+
+
+def _lines(text: str, start: int, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    stream = io.StringIO(text[start:], newline="")
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+    above = len(text[:start].splitlines())
+    number = above + 1
     try:
         for cells in reader:
-            if _filled(cells):
-                lines.append((start, cells))
-            start = reader.line_num + 1
+            yield number, cells
+            number = above + reader.line_num + 1
     except csv.Error as error:
-        raise _bad_csv(path, reader.line_num, str(error)) from None
-    return lines
+        raise _bad_csv(path, above + reader.line_num, str(error)) from None
 
 
-def _fit(text: str, delimiter: str, is_header: Callable[[list[str]], bool] | None) -> tuple[bool, int, int]:
-    """Whether it reveals the header, how many of the first lines it cuts alike, and into how many cells."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-    try:
-        lines = list(islice(filter(_filled, reader), _LINES_TO_SNIFF))
-    except csv.Error:  # `_lines` says where
-        lines = []
-    widths = Counter(len(cells) for cells in lines if len(cells) > 1)
-    regularity = max(((times, width) for width, times in widths.items()), default=(0, 0))
-    return bool(is_header and any(map(is_header, lines))), *regularity
-
-
-def _wide_as(lines: list[Line]) -> Callable[[list[str]], bool]:
-    """A header need not be full: an index column may have no name."""
-    widest = max((_filled(cells) for _, cells in lines[:_LINES_TO_SNIFF]), default=0)
-    return lambda cells: _filled(cells) > max(1, widest / 2)
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _as_header(cells: list[str]) -> dict[str, str]:
-    return {name: cell for cell in cells if (name := _bare(cell))}
-
-
-def _bare(cell: str) -> str:
-    """A byte-order mark in the middle of a file also keeps the quotes after it from being read."""
-    return cell.strip('\ufeff" \t')
+def _filled(cells: list[str]) -> list[str]:
+    return [cell.strip() for cell in cells if cell.strip()]
 
 
 def _column_names(header: list[str]) -> list[str]:
