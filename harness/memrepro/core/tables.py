@@ -22,7 +22,7 @@ _SEPARATORS = "\t;,|"  # in order of preference: a comma may stand unquoted in a
 _TITLE_LINES = 20
 _SAMPLE = 1 << 20  # characters
 _FILLED_LINE = re.compile(r'(?<![^\r\n])[\t;,|" ]*+[^\r\n]+')
-_QUOTED = re.compile("\"[^\"]*\"|'")
+_QUOTED = re.compile('"[^"]*"|\'')
 _MARKDOWN_RULE = re.compile(r"\s*(?::?-{3,}:?\s*)?")
 _CUT_SHORT = "warning: %r may have been cut short: it stops on line %d, after %d of %d cells."
 _log = logging.getLogger(__name__)
@@ -78,10 +78,10 @@ def csv_rows(
 
 
 def first_spellings(labels: Iterable[str]) -> dict[str, str]:
-    """For each label, the first one that differs from it only in letter case, width or composition."""
+    """For each label, the first that differs from it only in case, width, composition or a full stop."""
     firsts: dict[str, str] = {}
     return {
-        label: firsts.setdefault(unicodedata.normalize("NFKC", label).casefold().strip(), label)
+        label: firsts.setdefault(unicodedata.normalize("NFKC", label).casefold().strip().rstrip("."), label)
         for label in dict.fromkeys(labels)
     }
 

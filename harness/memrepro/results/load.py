@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
+from typing import Literal
 
 from memrepro.benchmarks.catalog import Source
 from memrepro.benchmarks.loaders import locomo
@@ -17,29 +18,37 @@ from memrepro.results.schema import CHECKSUMS, MANIFEST, ROWS
 from memrepro.results.verify import read_export
 
 
+def result_kind(path: Path) -> tuple[Literal["export", "rejudged", "run", "foreign"], Path]:
+    """What `path` names, and the folder or file to open."""
+    if folder := export_folder(path):
+        return "export", folder
+    if file := rejudged_file(path):
+        return "rejudged", file
+    if not path.is_dir():
+        return "foreign", path
+    from memrepro.run.result import is_run
+
+    return "run" if is_run(path) else "foreign", path
+
+
+def is_foreign(path: Path) -> bool:
+    return result_kind(path)[0] == "foreign"
+
+
 def load_result(
     path: Path, data: Path | None = None, mapping: Mapping[str, str] = MappingProxyType({})
 ) -> Result:
     """Open any result, refusing one that was tampered with. `data` and `mapping` serve a foreign file."""
-    if folder := export_folder(path):
-        return read_export(folder).result
-    if file := rejudged_file(path):
-        return read_rejudged(file).result
-    if is_foreign(path):
+    kind, path = result_kind(path)
+    if kind == "export":
+        return read_export(path).result
+    if kind == "rejudged":
+        return read_rejudged(path).result
+    if kind == "foreign":
         return load_foreign(path, data, mapping).result
     from memrepro.run.result import load_run
 
     return load_run(path)
-
-
-def is_foreign(path: Path) -> bool:
-    if export_folder(path) or rejudged_file(path):
-        return False
-    if not path.is_dir():
-        return True
-    from memrepro.run.result import is_run
-
-    return not is_run(path)
 
 
 def load_foreign(
@@ -83,7 +92,7 @@ def find_dataset(result: Result, source: Path, data: Path | None = None) -> Data
 
 
 def _path_kept_by_run(source: Path) -> Path | None:
-    if export_folder(source) or rejudged_file(source) or is_foreign(source):
+    if result_kind(source)[0] != "run":
         return None
     from memrepro.run.result import dataset_path
 

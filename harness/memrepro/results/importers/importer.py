@@ -1,20 +1,22 @@
-"""From a file to a `Result`, with what was inferred and what is wrong."""
+"""From another project's file to a `Result`, with what was inferred and what is wrong."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
+from typing import Final
 
 from memrepro.benchmarks.question_index import index_of, locomo_index
-from memrepro.core.dataset import Dataset, Gold, Item
-from memrepro.core.results import Arm, Finding, Note, Result, Row, Setup
-from memrepro.results.importers.arms import ForeignArm, read_arms, text_hash
-from memrepro.results.importers.checks import check_arm, check_header, judge_of, reports_pass_rate
-from memrepro.results.importers.fields import MAPPABLE
-from memrepro.results.importers.records import RecordTable, read_table
-from memrepro.results.importers.recount import gold_of, notes_on, question_of, tallies, to_row
-from memrepro.results.importers.vocabulary import text_of
+from memrepro.core import limits
+from memrepro.core.dataset import Dataset, Gold
+from memrepro.core.results import Arm, Finding, Note, Result, Setup
+from memrepro.results.importers.arms import ImportedArm, read_arms, text_hash
+from memrepro.results.importers.checks import check_arm, note, warning
+from memrepro.results.importers.records import ResultFile, read_files
+from memrepro.results.importers.recount import Recount
+from memrepro.results.importers.roles import MAPPABLE
+from memrepro.results.importers.vocabulary import is_named, text_of
 from memrepro.results.privacy import Scanner, public_text
 from memrepro.scoring.wording import count, some
 
@@ -47,113 +49,75 @@ def import_file(
     path: Path, *, dataset: Dataset | None, mapping: Mapping[str, str] = MappingProxyType({})
 ) -> Imported:
     """Read a file or folder of per-question results. `mapping` names the field of any role."""
-    table = read_table(path, [field for field in mapping.values() if field and not field.startswith("@")])
+    with limits.within_memory(path):
+        return _import(path, dataset, mapping)
+
+
+def _import(path: Path, dataset: Dataset | None, mapping: Mapping[str, str]) -> Imported:
+    files, skipped = read_files(path, [name for name in mapping.values() if name and name[0] != "@"])
     indexes = [index_of(dataset)] if dataset and not dataset.info.canonical else []
-    arms = read_arms(table.records, path, [*indexes, locomo_index()], mapping)
+    arms = read_arms(files, path, [*indexes, locomo_index()], mapping)
     info = arms[0].index.info if arms[0].index else None
     dataset = dataset if dataset and dataset.info == info else None
     items = {item.id: item for case in dataset.cases for item in case.items} if dataset else {}
-    judge = judge_of(table, arms)
-    recounts = [_recount(table, arm, items, judge) for arm in arms]
+    answers = [answer for arm in arms for answer in arm.answers]
+    for answer in answers:
+        answer.item = items.get(answer.id)
+    stated = [v for file in files for name, v in file.header.items() if is_named(name, "judge_model")]
+    judge = ", ".join(sorted({*map(text_of, stated), *(a.text("judge_model") for a in answers)} - {""}))
+    recounts = [Recount(arm) for arm in arms]
     findings = [
         finding.model_copy(update={"message": f"{arm.name}: {finding.message}"}) if arms[1:] else finding
-        for arm, (_, own) in zip(arms, recounts, strict=True)
-        for finding in own
+        for arm, recount in zip(arms, recounts, strict=True)
+        for finding in check_arm(arm, recount, judge)
     ]
     unfinished = any(f.code == "ungraded-rows" and f.severity == "error" for f in findings)
-    only_retrieval = not (arms[0].roles["verdict"] or arms[0].roles["prediction"])
+    track: Final = None if arms[0].roles["verdict"] or arms[0].roles["prediction"] else "retrieval"
     result = Result(
         name=text_of(path.resolve().name),
         status="incomplete" if unfinished else "complete",
-        setup=Setup(
-            track="retrieval" if only_retrieval else None,
-            dataset=info,
-            protocol=None,
-            protocol_sha256=None,
-            judge=judge,
-        ),
+        setup=Setup(track=track, dataset=info, protocol=None, protocol_sha256=None, judge=judge or None),
         arms=[Arm(name=arm.name, notes=[_STORED_RECALL] if arm.roles["recall"] else []) for arm in arms],
-        rows=[row for rows, _ in recounts for row in rows],
+        rows=[row for recount in recounts for row in recount.rows],
     )
+    inferred = {role: dict.fromkeys(name for arm in arms for name in arm.roles[role]) for role in MAPPABLE}
     return Imported(
         result=result,
-        findings=[*findings, *_private_data(table, dataset), *_left_out(table, arms)],
-        inferred=_inferred(arms),
-        asked=dict(_asked(arms, items)),
-        texts=dict(_texts(arms, known=info is not None)),
-        other_scores=dict(_other_scores(arms)),
+        findings=[*findings, *_private_data(files, dataset), *_passed_over(files, skipped, arms)],
+        inferred={role: list(names) for role, names in inferred.items() if names},
+        asked={a.id: Asked(a.question, gold) for a in answers if a.question and (gold := a.gold)},
+        texts={a.id: text_hash(a.text("question")) for a in answers if not (info and a.entry)},
+        other_scores={
+            f"{way} ({arm.name})" if arms[1:] else way: total.mean
+            for arm, recount in zip(arms, recounts, strict=True)
+            for way, total in recount.totals.items()
+        },
         dataset=dataset,
     )
 
 
-def _recount(
-    table: RecordTable, arm: ForeignArm, items: Mapping[str, Item], judge: str | None
-) -> tuple[list[Row], list[Finding]]:
-    pass_or_fail = reports_pass_rate(table, arm)
-    rows = [to_row(arm.name, a, items, pass_or_fail=pass_or_fail) for a in arm.answers]
-    notes = map(_note, notes_on(arm, rows, judge, pass_or_fail=pass_or_fail))
-    return rows, [*check_header(table, arm, pass_or_fail=pass_or_fail), *check_arm(table, arm), *notes]
-
-
-def _note(message: str) -> Finding:
-    return Finding(code="note", severity="info", message=message)
-
-
-def _inferred(arms: list[ForeignArm]) -> dict[str, list[str]]:
-    paths = {role: dict.fromkeys(path for arm in arms for path in arm.roles[role]) for role in MAPPABLE}
-    return {role: list(found) for role, found in paths.items() if found}
-
-
-def _asked(arms: list[ForeignArm], items: Mapping[str, Item]) -> Iterator[tuple[str, Asked]]:
-    for answer in (answer for arm in arms for answer in arm.answers):
-        question = question_of(answer, items)
-        if question and (gold := gold_of(answer, items)):
-            yield answer.id, Asked(question, gold)
-
-
-def _texts(arms: list[ForeignArm], *, known: bool) -> Iterator[tuple[str, str]]:
-    for answer in (answer for arm in arms for answer in arm.answers):
-        if not (known and answer.entry):
-            yield answer.id, text_hash(answer.text("question"))
-
-
-def _other_scores(arms: list[ForeignArm]) -> Iterator[tuple[str, float]]:
-    for arm in arms:
-        for way, tally in tallies(arm.answers).items():
-            yield f"{way} ({arm.name})" if arms[1:] else way, tally.mean
-
-
-def _private_data(table: RecordTable, dataset: Dataset | None) -> Iterator[Finding]:
+def _private_data(files: list[ResultFile], dataset: Dataset | None) -> Iterator[Finding]:
     scanner = Scanner(public=public_text(dataset))
     # Retrieved contexts repeat the same lines for megabytes, so look at each once before locating anything.
-    suspects = [source for source in table.sources if any(scanner.scan(_distinct_lines(source.document)))]
-    leaks = [(source, leak) for source in suspects for leak in scanner.scan(source.document)]
+    suspects = [file for file in files if any(scanner.scan("\n".join(set(_lines(file.document)))))]
+    leaks = [(file, leak) for file in suspects for leak in scanner.scan(file.document)]
     for kind, times in Counter(leak.kind for _, leak in leaks).items():
-        source, first = next(pair for pair in leaks if pair[1].kind == kind)
-        place = f"{source.name} {text_of(first.place)}"
+        place = next(f"{file.name} {text_of(leak.place)}" for file, leak in leaks if leak.kind == kind)
         message = f"found what looks like {kind} in {count(times, 'field')}, first at {place}"
-        yield Finding(code="private-data", severity="warning", message=message)
+        yield warning("private-data", message)
 
 
-def _distinct_lines(document: object) -> str:
-    lines: set[str] = set()
-    pending = [document]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, str):
-            lines.update(value.split("\n"))
-        elif isinstance(value, dict):
-            pending += [*value, *value.values()]
-        elif isinstance(value, list):
-            pending += value
-    return "\n".join(lines)
+def _lines(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from value.split("\n")
+    elif isinstance(value, dict | list):
+        for child in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _lines(child)
 
 
-def _left_out(table: RecordTable, arms: list[ForeignArm]) -> Iterator[Finding]:
-    if table.skipped:
-        yield _note(f"read {count(len(table.sources), 'file')} and passed over {some(table.skipped)}")
-    read = {id(answer.fields) for arm in arms for answer in arm.records}
-    if unread := len(table.records) - len(read):
-        yield _note(
-            f"passed over {count(unread, 'row')} with no question or answer, such as a line of totals"
-        )
+def _passed_over(files: list[ResultFile], skipped: list[str], arms: list[ImportedArm]) -> Iterator[Finding]:
+    if skipped:
+        yield note(f"read {count(len(files), 'file')} and passed over {some(skipped)}")
+    read = {answer.number for arm in arms for answer in arm.records}
+    if unread := sum(len(file.records) for file in files) - len(read):
+        yield note(f"passed over {count(unread, 'row')} with no question or answer, such as a line of totals")

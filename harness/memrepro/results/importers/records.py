@@ -1,20 +1,71 @@
-"""Finding the one-per-question records in a document of any shape, and flattening them."""
+"""Finding the one-per-question records in a file of any shape, and flattening them."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import accumulate
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
+from memrepro.core import limits
 from memrepro.core.errors import InputError
 from memrepro.core.tables import csv_rows, is_json, table_texts
 from memrepro.core.textfiles import json_values, well_formed
 from memrepro.results.importers.vocabulary import NAMES, PREDICTION_PREFIX, is_named, rank
 
+# A record's values by dotted path. What encloses it is there too: "@file", the enclosing keys as "@1",
+# "@2"..., and the plain values of enclosing objects, as in "@sample_id".
+Fields = dict[str, Any]
+_Location = tuple[str | int, ...]
+_Objects = dict[_Location, dict[str, Any]]
+
+FILE = "@file"
+KEY = "@key"  # of a record that an object holds, rather than a list
+_MAX_DEPTH = 12
 _LONGEST_NAME = 40
+_LONGEST_PREFIX = 200  # each field under a key repeats it
 
 
-def parse_document(text: str, path: Path) -> Any:
+@dataclass(frozen=True)
+class ResultFile:
+    name: str
+    document: Any
+    records: list[Fields]
+    header: Fields  # every value outside the records
+
+
+class MixedFormats(InputError):
+    """`parts` are the folder's own files and folders that hold results."""
+
+    def __init__(self, folder: Path, files: list[ResultFile], odd: ResultFile) -> None:
+        cause = f"{files[0].name} and {odd.name} are in different formats"
+        super().__init__(cause, file=folder, remedy="Name them one at a time.")
+        self.parts = sorted({folder / file.name.partition("/")[0] for file in files})
+
+
+def read_files(path: Path, mapped: Collection[str]) -> tuple[list[ResultFile], list[str]]:
+    """The files that hold results, and the others' names. A record is whatever holds a `mapped` path."""
+    files = []
+    for file, text in table_texts(path):
+        name = well_formed(file.relative_to(path if path.is_dir() else path.parent).as_posix())
+        document = _parse(text, file)
+        found = _find_records(document, mapped)
+        limits.ANSWERS.check(len(found), file)
+        header = dict(_header(document, set(map(id, found.values()))))
+        files.append(ResultFile(name, document, _flat_records(document, found, name, file), header))
+    if not (kept := _most_complete([file for file in files if file.records], mapped, path)):
+        raise InputError(
+            "holds no per-question results",
+            file=path,
+            remedy="Name an export, a run, or JSON, JSONL or CSV with a record for each question. "
+            "If this is such a file, name one of its fields: --map verdict=FIELD.",
+        )
+    names = {file.name for file in kept}
+    return kept, [file.name for file in files if file.name not in names]
+
+
+def _parse(text: str, path: Path) -> Any:
     """JSON as it is; JSON Lines and CSV as a list of objects."""
     if is_json(text, path):
         values = [value for _, value in json_values(text, path)]
@@ -39,112 +90,29 @@ def _by_rows(value: Any) -> Any:
         list(column.values()) if isinstance(column, dict) and all(map(str.isdigit, column)) else column
         for column in value.values()
     ]
-    if not all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
-        return value
-    if not any(column and isinstance(column[0], str) for column in columns):
-        return value
-    return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+    aligned = all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns)
+    if aligned and any(column and isinstance(column[0], str) for column in columns):
+        return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+    return value
 
 
-# A record's values by dotted path. What surrounds it is there too: "@file", the enclosing keys as "@1",
-# "@2"..., and the plain values of enclosing objects, as in "@sample_id".
-Fields = dict[str, Any]
-Trail = tuple[str | int, ...]
-Node = tuple[Trail, dict[str, Any]]
-
-FILE = "@file"
-KEY = "@key"  # of a record that an object holds, rather than a list
-_MAX_DEPTH = 12
-
-
-@dataclass(frozen=True)
-class RecordSource:
-    name: str
-    document: Any
-    records: list[Fields]
-    header: Fields  # every value outside the records
-
-
-@dataclass(frozen=True)
-class RecordTable:
-    sources: list[RecordSource]
-    skipped: list[str] = field(default_factory=list)  # files of a folder that hold no results
-
-    @property
-    def records(self) -> list[Fields]:
-        return [record for source in self.sources for record in source.records]
-
-
-class MixedFormats(InputError):
-    """`parts` are the folder's own files and folders that hold results."""
-
-    def __init__(
-        self, folder: Path, one: RecordSource, other: RecordSource, sources: list[RecordSource]
-    ) -> None:
-        cause = f"{one.name} and {other.name} are in different formats"
-        super().__init__(cause, file=folder, remedy="Name them one at a time.")
-        self.parts = sorted({folder / source.name.partition("/")[0] for source in sources})
-
-
-def read_table(path: Path, mapped: Collection[str] = ()) -> RecordTable:
-    """`mapped` are paths that the user has named, so a record is whatever holds them."""
-    root = path if path.is_dir() else path.parent
-    sources = [
-        _source(file.relative_to(root).as_posix(), parse_document(text, file), mapped)
-        for file, text in table_texts(path)
-    ]
-    kept = _results_among([source for source in sources if source.records], mapped, path)
-    if not kept:
-        raise InputError(
-            "holds no per-question results",
-            file=path,
-            remedy="Name an export, a run, or JSON, JSONL or CSV with a record for each question. "
-            "If this is such a file, name one of its fields: --map verdict=FIELD.",
-        )
-    names = {source.name for source in kept}
-    return RecordTable(kept, [source.name for source in sources if source.name not in names])
-
-
-def _results_among(sources: list[RecordSource], mapped: Collection[str], folder: Path) -> list[RecordSource]:
+def _most_complete(files: list[ResultFile], mapped: Collection[str], folder: Path) -> list[ResultFile]:
     """A folder often holds the dataset and the unjudged answers too. Keep the files that got furthest."""
+    own = [{path for record in file.records for path in record if path[:1] != "@"} for file in files]
     for role in ("", "verdict", "prediction", "recall"):
-        marks = [
-            {path for path in own_paths(source.records) if (is_named(path, role) if role else path in mapped)}
-            for source in sources
-        ]
-        kept = [(source, paths) for source, paths in zip(sources, marks, strict=True) if paths]
-        for source, paths in kept:
-            if not paths & kept[0][1]:
-                raise MixedFormats(folder, kept[0][0], source, [each for each, _ in kept])
-        if kept:
-            return [source for source, _ in kept]
-    return sources
+        marks = [{p for p in paths if (is_named(p, role) if role else p in mapped)} for paths in own]
+        if kept := [file for file, paths in zip(files, marks, strict=True) if paths]:
+            first = next(filter(None, marks))
+            for file, paths in zip(files, marks, strict=True):
+                if paths and not paths & first:
+                    raise MixedFormats(folder, kept, file)
+            return kept
+    return files
 
 
-def own_paths(records: list[Fields]) -> list[str]:
-    return [path for path in all_paths(records) if not path.startswith("@")]
-
-
-def all_paths(records: list[Fields]) -> list[str]:
-    return list(dict.fromkeys(path for record in records for path in record))
-
-
-def _source(name: str, document: Any, mapped: Collection[str]) -> RecordSource:
-    found = _find_records(document, mapped)
-    around: dict[Trail, Fields] = {}
-    records = []
-    for trail, record in found:
-        if trail[:-1] not in around:
-            around[trail[:-1]] = {**_surroundings(document, trail[:-1]), FILE: well_formed(name)}
-        keyed = {KEY: trail[-1]} if trail and isinstance(trail[-1], str) else {}
-        records.append({**around[trail[:-1]], **keyed, **dict(_flatten(record))})
-    inside = {id(record) for _, record in found}
-    return RecordSource(well_formed(name), document, records, dict(_header(document, inside)))
-
-
-def _find_records(document: Any, mapped: Collection[str]) -> list[Node]:
-    """Records are the objects that share a telling key, at the depth where it is commonest."""
-    nodes = list(_objects(document, ()))
+def _find_records(document: Any, mapped: Collection[str]) -> _Objects:
+    """Records are the objects that share a characteristic key, at the depth where it is commonest."""
+    objects = dict(_objects(document, ()))
     tests: list[Callable[[str, Any], bool]] = [
         lambda key, _: any(f"{path}.".startswith(f"{key}.") for path in mapped),
         lambda key, value: isinstance(value, str) and rank("question", key) == 0,
@@ -154,82 +122,82 @@ def _find_records(document: Any, mapped: Collection[str]) -> list[Node]:
         lambda key, value: not isinstance(value, dict | list) and is_named(key, "prediction"),
         lambda key, value: isinstance(value, bool | str) and is_named(key, "verdict"),
     ]
-    lone: list[Node] = []
+    lone: _Objects = {}
     for test in tests:
-        marked = [node for node in nodes if any(test(key, value) for key, value in node[1].items())]
-        found = _outermost(marked)
+        found = _outermost({at: each for at, each in objects.items() if any(map(test, each, each.values()))})
         if len(found) > 1:
-            return _whole_records(document, _with_siblings(found, nodes))
+            return _whole_records(found, objects)
         lone = lone or found  # one record is a last resort: it may be a header that quotes a question
     return lone
 
 
-def _objects(value: Any, trail: Trail) -> Iterator[Node]:
+def _objects(value: Any, at: _Location) -> Iterator[tuple[_Location, dict[str, Any]]]:
     if isinstance(value, dict):
-        yield trail, value
-    if isinstance(value, dict | list) and len(trail) < _MAX_DEPTH:
+        yield at, value
+    if isinstance(value, dict | list) and len(at) < _MAX_DEPTH:
         for key, child in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(child, dict | list):
-                yield from _objects(child, (*trail, key))
+            if child and isinstance(child, dict | list):
+                yield from _objects(child, (*at, key))
 
 
-def _outermost(marked: list[Node]) -> list[Node]:
-    trails = {trail for trail, _ in marked}
-    outer = [node for node in marked if not any(node[0][:n] in trails for n in range(1, len(node[0])))]
-    depths = Counter(len(trail) for trail, _ in outer)
+def _outermost(marked: _Objects) -> _Objects:
+    outer = [at for at in marked if not any(at[:n] in marked for n in range(1, len(at)))]
+    depths = Counter(map(len, outer))
     best = max(depths, key=lambda depth: (depths[depth], -depth), default=0)
-    return [node for node in outer if len(node[0]) == best]
+    return {at: marked[at] for at in outer if len(at) == best}
 
 
-def _with_siblings(found: list[Node], nodes: list[Node]) -> list[Node]:
-    """A record that lacks the telling key still counts if it is like its neighbours."""
-    trails, keys = {trail for trail, _ in found}, found[0][1].keys()
-    parents = {trail[:-1] for trail in trails}
-    return [
-        (trail, node)
-        for trail, node in nodes
-        if trail in trails or (trail and trail[:-1] in parents and 2 * len(keys & node.keys()) >= len(keys))
+def _whole_records(found: _Objects, objects: _Objects) -> _Objects:
+    """With the neighbours that lack the key but are otherwise alike, and the object that each is part of."""
+    keys, parents = next(iter(found.values())).keys(), {at[:-1] for at in found}
+    places = [
+        at
+        for at, each in objects.items()
+        if at in found or (at and at[:-1] in parents and 2 * len(keys & each.keys()) >= len(keys))
     ]
+    while len({at[-1] for at in places}) == 1 and isinstance(places[0][-1], str):  # {"qa": {}, "result": {}}
+        places = [at[:-1] for at in places]
+    return {at: objects[at] for at in places}
 
 
-def _whole_records(document: Any, found: list[Node]) -> list[Node]:
-    """Step out where the key sits in a part of the record, as in {"qa": {...}, "result": {...}}."""
-    while len({trail[-1] for trail, _ in found}) == 1 and isinstance(found[0][0][-1], str):
-        found = [(trail[:-1], _along(document, trail[:-1])[-1]) for trail, _ in found]
-    return found
+def _flat_records(document: Any, found: _Objects, name: str, file: Path) -> list[Fields]:
+    enclosing: dict[_Location, Fields] = {}
+    records: list[Fields] = []
+    size = 0
+    for at, record in found.items():
+        if at[:-1] not in enclosing:
+            enclosing[at[:-1]] = {**_enclosing(document, at[:-1]), FILE: name}
+        keyed = {KEY: at[-1]} if at and isinstance(at[-1], str) else {}
+        records.append({**enclosing[at[:-1]], **keyed, **dict(_flatten(record))})
+        limits.VALUES.check(size := size + len(records[-1]), file, "as a table, holds")
+    return records
 
 
-def _along(document: Any, trail: Trail) -> list[Any]:
-    values = [document]
-    for key in trail:
-        values.append(values[-1][key])
-    return values
-
-
-def _surroundings(document: Any, trail: Trail) -> Fields:
-    fields: Fields = {f"@{depth}": key for depth, key in enumerate(trail, 1)}
-    for outer in _along(document, trail):
+def _enclosing(document: Any, at: _Location) -> Fields:
+    fields: Fields = {f"@{depth}": key for depth, key in enumerate(at, 1)}
+    for outer in accumulate(at, getitem, initial=document):
         if isinstance(outer, dict):
-            plain = {key: value for key, value in outer.items() if not isinstance(value, dict | list)}
-            fields |= {f"@{well_formed(key)}": value for key, value in plain.items()}
+            fields |= {
+                f"@{well_formed(key)}": v for key, v in outer.items() if not isinstance(v, dict | list)
+            }
     return fields
 
 
 def _flatten(record: dict[str, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
-    for raw_key, value in record.items():
-        key = well_formed(raw_key).strip().lstrip("@")
+    for key, value in record.items():
+        path = prefix[-_LONGEST_PREFIX:] + well_formed(key).strip().lstrip("@")
         if isinstance(value, dict):
             if depth < _MAX_DEPTH:
-                yield from _flatten(value, f"{prefix}{key}.", depth + 1)
-        elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+                yield from _flatten(value, f"{path}.", depth + 1)
+        elif _is_nested(value):
             parts = [item for item in value if isinstance(item, dict)]  # a rubric's items, or several judges
             for name in (name for part in parts[:1] for name in part if is_named(name, "verdict")):
                 cells = [part.get(name) for part in parts]
-                yield f"{prefix}{key}[].{name}", [cell for cell in cells if not isinstance(cell, dict | list)]
+                yield f"{path}[].{name}", [cell for cell in cells if not isinstance(cell, dict | list)]
         else:
-            yield prefix + key, value
+            yield path, value
             if isinstance(value, str) and value.startswith(PREDICTION_PREFIX):
-                yield f"{prefix}{key} (generated answer)", value.removeprefix(PREDICTION_PREFIX)
+                yield f"{path} (generated answer)", value.removeprefix(PREDICTION_PREFIX)
 
 
 def _header(value: Any, records: set[int], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
@@ -237,8 +205,13 @@ def _header(value: Any, records: set[int], prefix: str = "", depth: int = 0) -> 
         return
     if isinstance(value, dict):
         for key, child in value.items():
-            yield from _header(child, records, f"{prefix}.{well_formed(key)}".lstrip("."), depth + 1)
-    elif not isinstance(value, list) or not any(isinstance(item, dict | list) for item in value):
+            path = f"{prefix[-_LONGEST_PREFIX:]}.{well_formed(key)}".lstrip(".")
+            yield from _header(child, records, path, depth + 1)
+    elif not _is_nested(value):
         yield prefix, value
     elif len(others := [item for item in value if id(item) not in records]) == 1 < len(value) and not prefix:
         yield from _header(others[0], records, prefix, depth + 1)  # the summary line of JSON Lines
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, dict | list) for item in value)

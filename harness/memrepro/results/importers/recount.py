@@ -1,124 +1,136 @@
-"""An arm's rows, the other ways of adding up its verdicts, and the notes needed to read them."""
+"""An arm's rows, the ways of adding up its verdicts, and the notes needed to read them."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from fractions import Fraction
 from statistics import fmean
+from typing import NamedTuple
 
-from memrepro.core.dataset import Gold, Item
 from memrepro.core.results import EvidenceHits, Row, Verdict
-from memrepro.results.importers.arms import ForeignArm, ImportedAnswer
-from memrepro.results.importers.vocabulary import score_of, text_of
+from memrepro.results.importers.arms import ImportedAnswer, ImportedArm, group
+from memrepro.results.importers.records import ResultFile
+from memrepro.results.importers.vocabulary import is_named, score_of, text_of
 from memrepro.scoring.f1 import locomo_f1
 from memrepro.scoring.wording import count, percent
 from memrepro.scoring.words import is_other_script
 
 PASS_MARK = 0.5
+MEAN = "mean score"
 PASS_RATE = f"share of scores of {PASS_MARK} or more"
+_MAJORITY = "majority verdict"
+_NOT_ADVERSARIAL = "score without adversarial questions"
 _VERDICTS: dict[float | None, Verdict] = {1: "CORRECT", 0: "WRONG"}
-
-
-@dataclass(frozen=True)
-class Recount:
-    points: float
-    count: int
-
-    @property
-    def mean(self) -> float:
-        return self.points / self.count
-
-
-def gold_of(answer: ImportedAnswer, items: Mapping[str, Item]) -> Gold | None:
-    """The dataset's gold if the dataset is here, or else the file's."""
-    if answer.entry and answer.id in items:
-        return items[answer.id].gold
-    known = answer.value("gold") is not None or (answer.entry and answer.category == "adversarial")
-    return Gold(answer.text("gold"), answer.category, ()) if known else None
-
-
-def question_of(answer: ImportedAnswer, items: Mapping[str, Item]) -> str:
-    return items[answer.id].question.text if answer.id in items else answer.text("question")
-
-
-def to_row(arm: str, answer: ImportedAnswer, items: Mapping[str, Item], *, pass_or_fail: bool) -> Row:
-    gold = gold_of(answer, items)
-    score = float(answer.score >= PASS_MARK) if pass_or_fail and answer.score is not None else answer.score
-    predicts = bool(answer.roles["prediction"])
-    failed = predicts and answer.value("prediction") is None and score is None
-    text = answer.text("prediction") if predicts and not failed else None
-    recall = score_of(answer.value("recall"))
-    share = None if recall is None else Fraction(recall).limit_denominator(1000)
-    return Row(
-        arm=arm,
-        case=answer.case,
-        question=answer.id,
-        category=answer.category,
-        status="failed" if failed else "unjudged" if score is None else "graded",
-        failure="not-run" if failed else None,
-        answer=text,
-        verdict=_VERDICTS.get(score),
-        score=score,
-        f1=locomo_f1(text, gold.answer, gold.category, question_of(answer, items))
-        if text is not None and gold and answer.entry
-        else None,
-        evidence=None if share is None else EvidenceHits(total=share.denominator, reached=share.numerator),
-    )
-
-
-def tallies(answers: list[ImportedAnswer]) -> dict[str, Recount]:
-    """The plain mean first, then each other way of counting."""
-    graded = [(answer, answer.score) for answer in answers if answer.score is not None]
-    scores = [score for _, score in graded]
-    by_category: dict[str, list[float]] = {}
-    for answer, score in graded:
-        by_category.setdefault(answer.category, []).append(score)
-    repeated = any(len(answer.votes) > 1 for answer in answers)
-    ways: dict[str, Iterable[float]] = {
-        "mean score": scores,
-        "majority verdict": (score > 0.5 for score in scores if repeated),
-        PASS_RATE: (score >= PASS_MARK for score in scores if not repeated),
-        "score with ungraded rows as wrong": (answer.score or 0 for answer in answers if scores),
-        "score without adversarial questions": (
-            s for answer, s in graded if answer.category != "adversarial"
-        ),
-        "unweighted mean of the categories": map(fmean, by_category.values()),
-    }
-    counted = {name: list(values) for name, values in ways.items()}
-    return {name: Recount(sum(values), len(values)) for name, values in counted.items() if values}
-
-
 _F1_ROUNDING = 0.00051  # the official scorer stores three places
 
 
-def notes_on(arm: ForeignArm, rows: list[Row], judge: str | None, *, pass_or_fail: bool) -> Iterator[str]:
-    yield from _benchmark(arm, judge)
-    yield from _verdicts(arm, pass_or_fail)
-    yield from _adversarial(arm)
-    yield from _stored_f1(arm, rows)
-    yield from _recall(arm)
+class Total(NamedTuple):
+    points: float
+    questions: int
+
+    @property
+    def mean(self) -> float:
+        return self.points / self.questions
+
+    def fits(self, role: str, stated: float) -> bool:
+        """A header does not say whether it is in percent, and may have been cut rather than rounded."""
+        if role == "stated_correct":
+            return abs(stated - self.points) < 0.01
+        decimals = min(6, max(0, -int(Decimal(str(stated)).as_tuple().exponent)))
+        slack = 10.0**-decimals if decimals or stated > 1 else 0
+        return any(-slack / 2 - 1e-9 <= scale * self.mean - stated <= slack + 1e-9 for scale in (1, 100))
 
 
-def _benchmark(arm: ForeignArm, judge: str | None) -> Iterator[str]:
-    if arm.index:
-        return
-    if arm.benchmark is None:
+class Recount:
+    """Partial scores are averaged, unless the file's own headline is the share that passed."""
+
+    def __init__(self, arm: ImportedArm) -> None:
+        self.totals = totals = totals_of(arm.answers)
+        self.pass_or_fail = PASS_RATE in totals and any(
+            totals[PASS_RATE].fits("stated_score", value) and not totals[MEAN].fits("stated_score", value)
+            for file in arm.files
+            for _, value in stated_figures(file, "stated_score", arm)
+        )
+        self.rows = [self._row(arm.name, answer) for answer in arm.answers]
+
+    def _row(self, arm: str, answer: ImportedAnswer) -> Row:
+        score, gold = answer.score, answer.gold if answer.entry else None
+        if self.pass_or_fail and score is not None:
+            score = float(score >= PASS_MARK)
+        failed = bool(answer.roles["prediction"]) and answer.value("prediction") is None and score is None
+        text = answer.text("prediction") if answer.roles["prediction"] and not failed else None
+        f1 = (
+            locomo_f1(text, gold.answer, gold.category, answer.question)
+            if text is not None and gold
+            else None
+        )
+        recall = score_of(answer.value("recall"))
+        hits = None if recall is None else Fraction(recall).limit_denominator(1000)
+        return Row(
+            arm=arm,
+            case=answer.case,
+            question=answer.id,
+            category=answer.category,
+            status="failed" if failed else "unjudged" if score is None else "graded",
+            failure="not-run" if failed else None,
+            answer=text,
+            verdict=_VERDICTS.get(score),
+            score=score,
+            f1=f1,
+            evidence=None if hits is None else EvidenceHits(total=hits.denominator, reached=hits.numerator),
+        )
+
+
+def totals_of(answers: list[ImportedAnswer]) -> dict[str, Total]:
+    """The plain mean first, then each other way of counting."""
+    graded = [answer for answer in answers if answer.score is not None]
+    scores = [answer.score or 0.0 for answer in graded]
+    categories = group(graded, lambda answer: answer.category).values()
+    repeated = any(len(answer.votes) > 1 for answer in answers)
+    ways: dict[str, Iterable[float]] = {
+        MEAN: scores,
+        _MAJORITY: (score > 0.5 for score in scores if repeated),
+        PASS_RATE: (score >= PASS_MARK for score in scores if not repeated),
+        "score with ungraded rows as wrong": (answer.score or 0 for answer in answers if scores),
+        _NOT_ADVERSARIAL: (answer.score or 0 for answer in graded if answer.category != "adversarial"),
+        "unweighted mean of the categories": (fmean(a.score or 0 for a in each) for each in categories),
+    }
+    return {name: Total(sum(values), len(values)) for name, way in ways.items() if (values := list(way))}
+
+
+def stated_figures(file: ResultFile, role: str, arm: ImportedArm) -> Iterator[tuple[str, float]]:
+    """A header's figures about the whole arm: those under "summary", say, and not under "by_category"."""
+    own = {part for path in arm.roles["verdict"] for part in path.split(".")[:-1]}
+    for path, value in file.header.items():
+        *outer, leaf = path.split(".")
+        if type(value) in (int, float) and abs(value) < 1e12 and is_named(leaf, role):
+            whole = all(part in own or is_named(part, "summary") for part in outer)
+            if whole and (not arm.system or arm.system in outer):
+                yield path, value
+
+
+def notes_on(arm: ImportedArm, recount: Recount, judge: str) -> Iterator[str]:
+    if arm.benchmark:
+        yield f"the ids or categories are those of {arm.benchmark.name}, to which LoCoMo's F1 does not apply"
+        if judge and arm.benchmark.judge and arm.benchmark.judge not in judge:
+            yield f"judged by {judge}; {arm.benchmark.name}'s official judge is {arm.benchmark.judge}"
+    elif not arm.index:
         yield "the dataset was not recognised, so there is no F1 and no check of coverage; try --data"
-        return
-    yield f"the ids or categories are those of {arm.benchmark.name}, to which LoCoMo's F1 does not apply"
-    if judge and arm.benchmark.judge and arm.benchmark.judge not in judge:
-        yield f"judged by {judge}; {arm.benchmark.name}'s official judge is {arm.benchmark.judge}"
+    yield from _verdicts(arm, recount)
+    yield from _adversarial(arm, recount)
+    yield from _stored_f1(arm, recount.rows)
+    if arm.roles["recall"] and arm.index:
+        yield from _recall(arm)
 
 
-def _verdicts(arm: ForeignArm, pass_or_fail: bool) -> Iterator[str]:
-    ways = tallies(arm.answers)
-    if not ways:
+def _verdicts(arm: ImportedArm, recount: Recount) -> Iterator[str]:
+    if not (ways := recount.totals):
         yield "found no verdicts, so there is no accuracy; if there are some, use --map verdict=FIELD"
         return
     if not arm.roles["prediction"]:
         yield "found no predictions, so there is no F1; if there are some, use --map prediction=FIELD"
-    mean = percent(ways["mean score"].mean)
-    if majority := ways.get("majority verdict"):
+    mean = percent(ways[MEAN].mean)
+    if majority := ways.get(_MAJORITY):
         votes = max(len(answer.votes) for answer in arm.answers)
         yield f"accuracy is the mean of {votes} verdicts a row; their majority gives {percent(majority.mean)}"
     elif any(answer.score not in (None, 0, 1) for answer in arm.answers):
@@ -127,18 +139,14 @@ def _verdicts(arm: ForeignArm, pass_or_fail: bool) -> Iterator[str]:
         yield (
             f"scores are partial: they average {mean}, and the {PASS_RATE} is {passed} "
             f"({on_the_mark:,} are exactly {PASS_MARK}). Accuracy here is the "
-            f"{'latter, as in the file' if pass_or_fail else 'former'}"
+            f"{'latter, as in the file' if recount.pass_or_fail else 'former'}"
         )
-        yield from _whole_points(arm.answers)
+        rubrics = [[score_of(item) or 0 for item in answer.value("rubric") or ()] for answer in arm.answers]
+        if all(rubrics):
+            whole = fmean(fmean(map(int, rubric)) for rubric in rubrics)
+            yield f"if a half point on a rubric item counts as none, the mean is {percent(whole)}"
     elif len(arm.answers) > 1 and all(answer.score == _contains_gold(answer) for answer in arm.answers):
         yield "every verdict equals a test of whether the answer contains a gold answer"
-
-
-def _whole_points(answers: list[ImportedAnswer]) -> Iterator[str]:
-    rubrics = [[score_of(item) or 0 for item in answer.value("rubric") or ()] for answer in answers]
-    if all(rubrics):
-        whole = fmean(fmean(map(int, rubric)) for rubric in rubrics)
-        yield f"if a half point on a rubric item counts as none, the mean is {percent(whole)}"
 
 
 def _contains_gold(answer: ImportedAnswer) -> bool | None:
@@ -152,16 +160,16 @@ def _letters(text: str) -> str:
     return " ".join(re.sub(r"\b(?:a|an|the)\b", " ", re.sub(r"[^\w\s]", "", text.lower())).split())
 
 
-def _adversarial(arm: ForeignArm) -> Iterator[str]:
+def _adversarial(arm: ImportedArm, recount: Recount) -> Iterator[str]:
     if skipped := len(arm.attempts) - len(arm.answers):
         yield f"left out {count(skipped, 'adversarial question')} that the file lists and does not score"
-    if included := sum(answer.category == "adversarial" for answer in arm.answers if answer.entry):
-        without = tallies(arm.answers).get("score without adversarial questions")
+    if included := sum(answer.is_adversarial for answer in arm.answers):
+        without = recount.totals.get(_NOT_ADVERSARIAL)
         rest = f"; without them the accuracy is {percent(without.mean)}" if without else ""
         yield f"includes {count(included, 'adversarial question')} (category 5), as most scores do not{rest}"
 
 
-def _stored_f1(arm: ForeignArm, rows: list[Row]) -> Iterator[str]:
+def _stored_f1(arm: ImportedArm, rows: list[Row]) -> Iterator[str]:
     both = ((score_of(answer.value("f1")), row.f1) for answer, row in zip(arm.answers, rows, strict=True))
     pairs = [(stored, ours) for stored, ours in both if stored is not None and ours is not None]
     other_script = any(is_other_script(a.text(role)) for a in arm.answers for role in ("question", "gold"))
@@ -175,16 +183,12 @@ def _stored_f1(arm: ForeignArm, rows: list[Row]) -> Iterator[str]:
         yield f"all {len(pairs):,} stored F1 values equal {title}"
 
 
-def _recall(arm: ForeignArm) -> Iterator[str]:
+def _recall(arm: ImportedArm) -> Iterator[str]:
     lists = [(answer.value("evidence"), answer.value("retrieved")) for answer in arm.answers]
-    if not arm.roles["recall"] or not arm.index:
-        return
     if free := sum(a.value("evidence") == [] and score_of(a.value("recall")) == 1 for a in arm.answers):
         yield f"recall is 1 in {count(free, 'row')} with no evidence to find"
     if all(isinstance(part, list) for pair in lists for part in pair):
-        official = fmean(
-            _official_recall([*map(text_of, cited)], [*map(text_of, got)]) for cited, got in lists
-        )
+        official = fmean(_official_recall([*map(text_of, ids)], [*map(text_of, got)]) for ids, got in lists)
         yield f"LoCoMo's official recall of {arm.roles['retrieved'][0]} is {percent(official)}"
 
 

@@ -57,6 +57,8 @@ NAMES: dict[str, tuple[str, ...]] = {
 # A field that opens with this holds the prediction, whatever it is called.
 PREDICTION_PREFIX = "Generated answer: "
 
+_PATTERNS = [(role, n, re.compile(tier)) for role, tiers in NAMES.items() for n, tier in enumerate(tiers)]
+_LONGMEMEVAL_ID = r"(gpt4_)?[0-9a-f]{7}[0-9a-g](_abs)?"
 _SCORES = {
     **dict.fromkeys(("correct", "true", "yes", "pass", "passed", "right", "y", "t", "✓", "✅"), 1.0),
     **dict.fromkeys(("wrong", "incorrect", "false", "no", "fail", "failed", "n", "f", "✗", "❌"), 0.0),
@@ -71,24 +73,35 @@ _NO_VERDICT = {"", "error", "timeout", "skipped", "none", "null", "nan", "na", "
 _CATEGORY_SYNONYMS = {"commonsense": "open-domain", "world": "open-domain", "abstention": "adversarial"}
 
 
-@lru_cache(maxsize=1 << 16)
+@dataclass(frozen=True)
+class KnownBenchmark:
+    name: str
+    mark: str  # matches the id or the category of its questions
+    questions: int | None = None
+    questions_per_case: int | None = None  # 1 where every question has a history of its own
+    judge: str | None = None  # the model that its official scripts use
+
+
+_KNOWN = (
+    KnownBenchmark("LongMemEval", _LONGMEMEVAL_ID, 500, questions_per_case=1, judge="gpt-4o-2024-08-06"),
+    KnownBenchmark(
+        "BEAM",
+        "abstention|contradiction_resolution|event_ordering|information_extraction|instruction_following"
+        "|knowledge_update|multi_session_reasoning|preference_following|summarization|temporal_reasoning",
+        questions_per_case=20,
+        judge="gpt-4.1-mini",
+    ),
+    KnownBenchmark("MemoryAgentBench", r"factconsolidation_[sm]h_\d+k(_no\d+)?", questions_per_case=100),
+)
+
+
 def rank(role: str, path: str) -> int | None:
     """How surely a field's name marks it as having this role: 0 is surest, and None is not at all."""
-    parts = [_snake(part) for part in re.split(r"(?<!\d)\.|\.(?!\d)", path)]
-    if len(parts) > 1 and parts[-1] in ("text", "content", "value"):
-        parts.pop()
-    names = {parts[-1].removesuffix("_text"), "_".join(parts[-2:])}
-    tiers = enumerate(NAMES[role])
-    return next((tier for tier, pattern in tiers if any(re.fullmatch(pattern, name) for name in names)), None)
+    return _ranks(path).get(role)
 
 
 def is_named(path: str, *roles: str) -> bool:
-    return any(rank(role, path) is not None for role in roles)
-
-
-def _snake(name: str) -> str:
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name[-200:]).lower())
-    return re.sub(r"(?<!f)_?\d+$", "", "_".join(words))  # judgment_2 is a judgment; f1 is not an f
+    return not _ranks(path).keys().isdisjoint(roles)
 
 
 def text_of(value: Any) -> str:
@@ -132,43 +145,30 @@ def category_numbered(label: str) -> str | None:
     return next((name for number, name in CATEGORY_NAMES.items() if label.strip() == str(number)), None)
 
 
-@dataclass(frozen=True)
-class KnownBenchmark:
-    name: str
-    mark: str  # matches the id or the category of its questions
-    questions: int | None = None
-    questions_per_case: int | None = None  # 1 where every question has a history of its own
-    judge: str | None = None  # the model that its official scripts use
-
-
-_LONGMEMEVAL_ID = r"(gpt4_)?[0-9a-f]{7}[0-9a-g](_abs)?"
-
-KNOWN = (
-    KnownBenchmark(
-        "LongMemEval",
-        _LONGMEMEVAL_ID,
-        questions=500,
-        questions_per_case=1,
-        judge="gpt-4o-2024-08-06",
-    ),
-    KnownBenchmark(
-        "BEAM",
-        "abstention|contradiction_resolution|event_ordering|information_extraction|instruction_following"
-        "|knowledge_update|multi_session_reasoning|preference_following|summarization|temporal_reasoning",
-        questions_per_case=20,
-        judge="gpt-4.1-mini",
-    ),
-    KnownBenchmark("MemoryAgentBench", r"factconsolidation_[sm]h_\d+k(_no\d+)?", questions_per_case=100),
-)
-
-
 def recognise(labels: Iterable[tuple[str, str]]) -> KnownBenchmark | None:
     """The benchmark that every one of these (id, category) pairs fits."""
     pairs = set(labels)
-    fits = (known for known in KNOWN if all(any(re.fullmatch(known.mark, x) for x in pair) for pair in pairs))
+    fits = (
+        known for known in _KNOWN if all(any(re.fullmatch(known.mark, x) for x in pair) for pair in pairs)
+    )
     return next(fits, None)
 
 
 def official_ids(ids: Collection[str]) -> bool:
     """LongMemEval's ids are random, so each names one question. Its affixes tell them from a file's own."""
     return all(re.fullmatch(_LONGMEMEVAL_ID, id) for id in ids) and any("_" in id for id in ids)
+
+
+@lru_cache(maxsize=1 << 16)
+def _ranks(path: str) -> dict[str, int]:
+    parts = [_snake(part) for part in re.split(r"(?<!\d)\.|\.(?!\d)", path)[-3:]]
+    if len(parts) > 1 and parts[-1] in ("text", "content", "value"):
+        parts.pop()
+    names = {parts[-1].removesuffix("_text"), "_".join(parts[-2:])}
+    # The surest tier comes last, and so stays.
+    return {role: tier for role, tier, pattern in reversed(_PATTERNS) if any(map(pattern.fullmatch, names))}
+
+
+def _snake(name: str) -> str:
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name[-200:]).lower())
+    return re.sub(r"(?<!f)_?\d+$", "", "_".join(words))  # judgment_2 is a judgment; f1 is not an f
