@@ -28,7 +28,7 @@ def test_the_history_is_the_task_and_then_the_steps():
 def test_a_long_episode_is_several_sessions_with_nothing_lost(monkeypatch):
     whole = DATASET.cases[0].history
     monkeypatch.setattr(ama_bench, "SESSION_CHARS", 200)
-    cut = DATASET.cases[0].history
+    cut = sample("ama_bench").cases[0].history
     assert len(cut.sessions) > len(whole.sessions) == 1
     assert [turn.text for turn in cut.turns] == [turn.text for turn in whole.turns]
 
@@ -36,7 +36,7 @@ def test_a_long_episode_is_several_sessions_with_nothing_lost(monkeypatch):
 def test_a_file_without_the_domain_names_those_it_has(tmp_path):
     (path := tmp_path / "one.jsonl").write_text(ama_bench.RELEASES.sample.read_text().splitlines()[2])
     with pytest.raises(InputError, match=r"has no SOFTWARE episode\n.*WEB, all"):
-        ama_bench.load(path, ama_bench.Options())
+        ama_bench.load(path, ama_bench.AmaBenchOptions())
 
 
 def test_a_submission_lists_whole_episodes_in_the_files_order():
@@ -88,6 +88,8 @@ def test_the_profile_pins_reader_and_judge_to_nebius():
 
 
 def test_real_episodes_load(test_data):
-    dataset = ama_bench.load(test_data / "ama_bench/episodes_sample.jsonl", ama_bench.Options(domain="all"))
+    dataset = ama_bench.load(
+        test_data / "ama_bench/episodes_sample.jsonl", ama_bench.AmaBenchOptions(domain="all")
+    )
     assert len(items_of(dataset)) == 24 * 12
     assert {item.gold.details["domain"] for item in items_of(dataset).values()} == set(ama_bench.DOMAINS)

@@ -33,7 +33,7 @@ def test_sessions_are_exchanges_under_the_latest_date():
 
 
 def same_as_the_sample(path, **options):
-    [case] = beam.load(path, beam.Options(**options)).cases
+    [case] = beam.load(path, beam.BeamOptions(**options)).cases
     return (case.history, case.items) == (CASE.history, CASE.items)
 
 
@@ -45,7 +45,7 @@ def test_the_repositorys_folders_are_read_with_the_truncated_chat_first(tmp_path
     (folder / "chat_trunecated.json").write_text(json.dumps([{"turns": [batch]} for batch in ROW["chat"]]))
     assert all(same_as_the_sample(path, tier="500K") for path in (tmp_path, folder.parent, folder))
     with pytest.raises(InputError, match="holds no chat"):
-        beam.load(tmp_path, beam.Options())
+        beam.load(tmp_path, beam.BeamOptions())
 
 
 @pytest.mark.parametrize("in_plans", [False, True])
@@ -66,14 +66,17 @@ def test_parquet_holds_the_questions_as_a_python_literal(tmp_path, in_plans):
         ({"probing_questions": "dict(a=1)"}, "neither JSON nor a Python literal"),
         ({"probing_questions": {"guessing": []}}, "probing_questions.guessing: 'guessing' is unknown"),
         ({"probing_questions": {"abstention": [{"question": "Why?", "rubric": []}]}}, "rubric: is empty"),
-        ({"chat": [[{"role": "user", "content": "Hi", "time_anchor": "spring"}]]}, "'spring' is not a time"),
+        (
+            {"chat": [[{"id": 0, "role": "user", "content": "Hi", "time_anchor": "spring"}]]},
+            "'spring' is not a time",
+        ),
         ({"chat": [[]]}, "has no messages"),
     ],
 )
 def test_bad_rows_are_located(tmp_path, changes, message):
     (path := tmp_path / "row.json").write_text(json.dumps(ROW | changes))
     with pytest.raises(InputError, match=message):
-        beam.load(path, beam.Options())
+        beam.load(path, beam.BeamOptions())
 
 
 def marks(first, second):
@@ -148,7 +151,7 @@ def test_the_order_score_is_scipys_tau_b(events, listed):
 
 
 def test_real_chats_load(test_data):
-    dataset = beam.load(test_data / "beam", beam.Options())
+    dataset = beam.load(test_data / "beam", beam.BeamOptions())
     assert [len(case.items) for case in dataset.cases] == [20, 20]
     assert sum(bool(item.gold.evidence) for item in items_of(dataset).values()) == 36
 

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from memrepro.benchmarks.catalog import Source, find_benchmark
-from memrepro.benchmarks.documents import Sampling, drawn
+from memrepro.benchmarks.histories import Sampling, drawn
 from memrepro.benchmarks.loaders import financebench, qasper, syllabusqa
 from memrepro.core.download import GitBlob, adopt, cached
 from memrepro.core.errors import InputError

@@ -5,7 +5,7 @@ import pytest
 from memrepro.benchmarks.loaders import locomo, locomo_events
 from memrepro.core.errors import InputError
 
-ANNOTATED = locomo.Options(annotations=True)
+ANNOTATED = locomo.LocomoOptions(annotations=True)
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ CASES = {case.id: case for case in DATASET.cases}
 def load_changed(tmp_path, **changes):
     first = json.loads(longmemeval.RELEASES.sample.read_bytes())[0]
     (path := tmp_path / "changed.json").write_text(json.dumps([first | changes]))
-    return longmemeval.load(path, longmemeval.Options())
+    return longmemeval.load(path, longmemeval.LongMemEvalOptions())
 
 
 def test_sessions_are_in_date_order_and_the_flags_become_evidence():
@@ -127,6 +127,8 @@ def test_mem0s_verdict_follows_its_reasoning(reply, expected):
 
 
 def test_real_items_load(test_data):
-    dataset = longmemeval.load(test_data / "longmemeval/oracle_native_2.json", longmemeval.Options())
+    dataset = longmemeval.load(
+        test_data / "longmemeval/oracle_native_2.json", longmemeval.LongMemEvalOptions()
+    )
     assert [len(case.history.sessions) for case in dataset.cases] == [2, 2]
     assert all(item.gold.evidence for item in items_of(dataset).values())

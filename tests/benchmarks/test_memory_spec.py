@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from embedded.chat import Chat
 from embedded.reading import best_turns, dated_turns
-from memrepro.benchmarks.loaders.memory_spec import REQUIREMENTS, SOURCE, Options, load
+from memrepro.benchmarks.loaders.memory_spec import REQUIREMENTS, SOURCE, MemorySpecOptions, load
 from memrepro.core.errors import InputError
 from memrepro.core.results import Arm, Note, Result, Row, Setup
 from memrepro.report.requirements import requirement_blocks, requirements
@@ -18,7 +18,7 @@ from memrepro.scoring.metrics.right_code import measure
 from support.command import memrepro
 from support.models import Models, asked
 
-DATASET = load(SOURCE, Options())
+DATASET = load(SOURCE, MemorySpecOptions())
 ITEMS = {item.gold.category: item for item in DATASET.cases[0].items}
 
 
@@ -39,7 +39,7 @@ def result_of(marks, notes=()):
 
 @given(st.integers())
 def test_an_answer_is_in_its_evidence_turn_and_nowhere_else(seed):
-    cases = load(SOURCE, Options(seed=seed, repeats=2)).cases
+    cases = load(SOURCE, MemorySpecOptions(seed=seed, repeats=2)).cases
     questions = " ".join(item.question.text for case in cases for item in case.items).lower()
     for case in cases:
         assert [item.gold.category for item in case.items] == list(REQUIREMENTS)
@@ -50,9 +50,9 @@ def test_an_answer_is_in_its_evidence_turn_and_nowhere_else(seed):
 
 
 def test_the_seed_decides_the_facts_and_more_repeats_keep_the_first():
-    assert load(SOURCE, Options()) == DATASET
-    assert load(SOURCE, Options(seed=1)).info.sha256 != DATASET.info.sha256
-    assert load(SOURCE, Options(repeats=5)).cases[:3] == DATASET.cases
+    assert load(SOURCE, MemorySpecOptions()) == DATASET
+    assert load(SOURCE, MemorySpecOptions(seed=1)).info.sha256 != DATASET.info.sha256
+    assert load(SOURCE, MemorySpecOptions(repeats=5)).cases[:3] == DATASET.cases
 
 
 def test_the_sessions_are_laid_out_as_the_requirements_say():
@@ -68,7 +68,7 @@ def test_the_sessions_are_laid_out_as_the_requirements_say():
 
 def test_a_data_file_is_refused():
     with pytest.raises(InputError, match="reads no file"):
-        load(Path("mine.json"), Options())
+        load(Path("mine.json"), MemorySpecOptions())
 
 
 @pytest.mark.parametrize("requirement", REQUIREMENTS)

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memrepro.benchmarks.loaders import memoryagentbench as bench
-from memrepro.benchmarks.releases import Releases, gather, on_hub
+from memrepro.benchmarks.releases import Releases, gather
 from memrepro.core.dataset import Gold
 from memrepro.core.digests import file_digest
-from memrepro.core.download import adopt
+from memrepro.core.download import Pinned, adopt
 from memrepro.core.errors import InputError
 from memrepro.scoring.metrics.memoryagentbench import task_scores
 from support.hearing import hear, items_of, sample
@@ -34,12 +34,12 @@ def test_downloaded_parquet_gives_what_json_gives_and_is_known_by_its_hash(tmp_p
     rows = json.loads(SAMPLE.read_bytes())
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), table := tmp_path / "rows.parquet")
     files = [table, SAMPLE.with_name(bench.FILMS)]
-    pins = [on_hub("some/one", "main", file.name, file_digest(file)) for file in files]
+    pins = [Pinned(f"https://example.invalid/{file.name}", file_digest(file)) for file in files]
     for pin, file in zip(pins, files, strict=True):
         adopt(pin, file)
     folder = gather(pins)
     assert gather(pins) == folder
-    loaded = bench.load(folder, bench.Options())
+    loaded = bench.load(folder, bench.MemoryAgentBenchOptions())
     assert items_of(loaded) == items_of(DATASET)
     assert [case.history for case in loaded.cases] == [case.history for case in DATASET.cases]
     known = Releases("name", "Title", {"part": pins[:1]}, SAMPLE).dataset(loaded.cases, table).info
@@ -49,7 +49,7 @@ def test_downloaded_parquet_gives_what_json_gives_and_is_known_by_its_hash(tmp_p
 def test_recommendation_needs_the_film_list(tmp_path):
     (folder := tmp_path / "data").mkdir()
     with pytest.raises(InputError, match=r"needs entity2id\.json"):
-        bench.load(shutil.copy(SAMPLE, folder / "rows.json"), bench.Options())
+        bench.load(shutil.copy(SAMPLE, folder / "rows.json"), bench.MemoryAgentBenchOptions())
 
 
 @given(st.text("ab .\n", max_size=200), st.integers(1, 40))
@@ -115,7 +115,9 @@ def test_string_metrics_match_the_official_scorer(test_data):
 
 
 def test_real_rows_load(test_data):
-    dataset = bench.load(test_data / "memoryagentbench/Conflict_Resolution.json", bench.Options())
+    dataset = bench.load(
+        test_data / "memoryagentbench/Conflict_Resolution.json", bench.MemoryAgentBenchOptions()
+    )
     assert [len(case.items) for case in dataset.cases] == [100] * 8
     lines = [line for turn in dataset.cases[1].history.turns for line in turn.text.splitlines()]
     assert [line.partition(".")[0] for line in lines[1:]] == list(map(str, range(2310)))

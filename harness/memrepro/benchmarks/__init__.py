@@ -1,1 +1,1 @@
-"""One loader per dataset, and the protocols that ask its questions."""
+"""One loader for each dataset, and what the loaders share."""

@@ -2,31 +2,30 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from memrepro.core.dataset import Dataset
 from memrepro.core.download import Pinned, cached, fetch
-from memrepro.core.errors import DownloadError, InputError, unknown_name
+from memrepro.core.errors import DownloadError, InputError
 from memrepro.core.manifests import validate
-from memrepro.core.modules import module_names
+from memrepro.core.modules import named_module
 from memrepro.core.record import Record
 
-Options = TypeVar("Options", bound=Record)
+LoaderOptions = TypeVar("LoaderOptions", bound=Record)
 PACKAGE = "memrepro.benchmarks.loaders"
 
 
 @dataclass(frozen=True)
-class Benchmark(Generic[Options]):
-    """A module of this package exports one as `BENCHMARK`."""
+class Benchmark(Generic[LoaderOptions]):
+    """Each module of `PACKAGE` exports one as `BENCHMARK`."""
 
     title: str
-    load: Callable[[Path, Options], Dataset]
-    options: type[Options]  # an experiment's [dataset] table
+    load: Callable[[Path, LoaderOptions], Dataset]
+    options: type[LoaderOptions]  # an experiment's [dataset] table
     sample: Path  # our own small file, which only a trial may fall back to
     # A pinned file, or a function that downloads several and returns their folder. None if there is none.
-    release: Callable[[Options], Pinned | Callable[[], Path] | None] = lambda _: None
+    release: Callable[[LoaderOptions], Pinned | Callable[[], Path] | None] = lambda _: None
     categories: Sequence[str] | None = None  # None where the data names its own
     question_details: Sequence[str] = ()  # keys of `Question.details`, which a reader's prompt may use
     # An arm's answers, by question id, as the lines of the leaderboard's file.
@@ -75,11 +74,5 @@ class Source:
 
 
 def find_benchmark(name: str) -> Benchmark[Any]:
-    modules = module_names(PACKAGE)
-    if name in modules and (benchmark := _exported(name)):
-        return benchmark
-    raise unknown_name("benchmark", name, filter(_exported, modules))
-
-
-def _exported(name: str) -> Benchmark[Any] | None:
-    return getattr(import_module(f"{PACKAGE}.{name}"), "BENCHMARK", None)
+    benchmark: Benchmark[Any] = named_module(PACKAGE, "benchmark", name).BENCHMARK
+    return benchmark

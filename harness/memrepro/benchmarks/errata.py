@@ -4,14 +4,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from memrepro.benchmarks.fields import bare
 from memrepro.benchmarks.loaders.locomo import RELEASE_CASES
 from memrepro.benchmarks.question_index import fingerprint, locomo_index
+from memrepro.benchmarks.records import DataRecord, Location, Text, bare, read_object
 from memrepro.core.digests import digest
 from memrepro.core.download import Pinned, cached, fetch
-from memrepro.core.errors import InputError
 from memrepro.core.results import Result
-from memrepro.core.textfiles import read_json
 
 ERRATA = Pinned(
     "https://raw.githubusercontent.com/dial481/locomo-audit/9493fb4b4af4256ed17a18e8fd0b3cfdeec29539/errors.json",
@@ -32,13 +30,17 @@ class Errata:
     credit: str
 
 
+class _Erratum(DataRecord):
+    question_id: Text
+    error_type: Text
+    question: Text | None = None
+
+
 def load_errata(path: Path | None = None) -> Errata:
     """Read a file in the format of that audit's errors.json, or else download the pinned one."""
     path = path or fetch(ERRATA)
-    entries = read_json(path)
-    if not isinstance(entries, list):
-        raise _not_errata(path, "top level", "must be a list")
-    kinds = [(_item_id(entry, path, f"[{n}]"), entry["error_type"]) for n, entry in enumerate(entries)]
+    entries, file = read_object(path, ERRATA.url, list[_Erratum]), Location(path, ERRATA.url)
+    kinds = [(_item_id(entry, file.at(n)), entry.error_type) for n, entry in enumerate(entries)]
     questions = frozenset(item_id for item_id, kind in kinds if bare(kind) != bare(_CITATION_ONLY))
     pinned = digest(sorted(questions)) == _PINNED_QUESTIONS
     return Errata(questions, CREDIT if pinned else "a supplied list, which is not the pinned audit")
@@ -62,17 +64,11 @@ def without_errata(result: Result, errata: Errata) -> Result:
     return result.model_copy(update={"rows": [r for r in result.rows if r.question not in errata.questions]})
 
 
-def _item_id(entry: object, path: Path, place: str) -> str:
-    if not isinstance(entry, dict) or not isinstance(entry.get("error_type"), str):
-        raise _not_errata(path, place, "needs a question_id and an error_type")
-    match = _ID.fullmatch(str(entry.get("question_id")))
+def _item_id(entry: _Erratum, where: Location) -> str:
+    match = _ID.fullmatch(entry.question_id)
     known = match and locomo_index().by_id.get(f"{list(RELEASE_CASES)[int(match[1])]}:{int(match[2])}")
     if not known:
-        raise _not_errata(path, f"{place}.question_id", "is not an id of LoCoMo's, such as locomo_0_qa12")
-    if isinstance(entry.get("question"), str) and fingerprint(entry["question"]) != known.question_hash:
-        raise _not_errata(path, f"{place}.question", f"is not the text of {known.id}")
+        raise where.at("question_id").error("is not an id of LoCoMo's, such as locomo_0_qa12")
+    if entry.question is not None and fingerprint(entry.question) != known.question_hash:
+        raise where.at("question").error(f"is not the text of {known.id}")
     return known.id
-
-
-def _not_errata(path: Path, place: str, cause: str) -> InputError:
-    return InputError(cause, file=path, place=place, remedy=f"Give a file in the format of {ERRATA.url}")

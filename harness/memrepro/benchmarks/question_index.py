@@ -13,10 +13,11 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from memrepro.benchmarks.loaders import locomo
+from memrepro.benchmarks.releases import DATA
 from memrepro.core.dataset import Dataset, DatasetInfo
 from memrepro.scoring.words import plain_words
 
-_BUNDLED = Path(__file__).with_name("locomo_index.txt")
+_BUNDLED = DATA / "locomo_index.txt"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tomllib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote
 
-from memrepro.benchmarks.fields import Field
+from memrepro.benchmarks.records import Location
 from memrepro.core.dataset import Case, Dataset, DatasetInfo
 from memrepro.core.digests import digest, file_digest
 from memrepro.core.download import GitBlob, Pinned, fetch
@@ -17,7 +18,9 @@ from memrepro.core.errors import DownloadError, InputError
 from memrepro.core.paths import cache_dir
 
 SAMPLES = Path(__file__).with_name("samples")
-NOT_PINNED = "{title} (not the pinned file)"
+DATA = Path(__file__).with_name("data")
+_GIT_ID_LENGTH = 40
+_LONGEST_NAME = 250  # bytes, which leaves a file system room for the suffix
 
 
 @dataclass(frozen=True)
@@ -28,17 +31,18 @@ class Releases:
     title: str
     pins: Mapping[str, Sequence[Pinned]]  # the files of each part, under the name that labels it
     sample: Path
-    unpinned: str = "unpinned data in {title}'s format"  # the label of other data; runs have stored it
 
     def identify(self, *files: Path) -> DatasetInfo:
         hashes = sorted(map(file_digest, files))
         sample = hashes == [file_digest(self.sample)]
         parts = (name for name, pins in self.pins.items() if sorted(pin.sha256 for pin in pins) == hashes)
         part = next(parts, None)
-        other = "bundled sample (not {title})" if sample else self.unpinned if self.pins else "{title}"
+        unpinned = f"unpinned data in {self.title}'s format" if self.pins else self.title
+        other = f"bundled sample (not {self.title})" if sample else unpinned
         return DatasetInfo(
             benchmark=self.benchmark,
-            label=other.format(title=self.title) if part is None else f"{self.title} {part}".strip(),
+            label=other if part is None else f"{self.title} {part}".strip(),
+            # Exports hold this hash, and are matched to their data by it.
             sha256=hashes[0] if len(hashes) == 1 else digest(hashes),
             canonical=part is not None,
             sample=sample,
@@ -52,48 +56,10 @@ class Releases:
         return Dataset(self.identify(*files or [path]), tuple(cases))
 
 
-def require_ids(ids: Iterable[str], path: Path, column: str = "") -> None:
-    """Each is distinct, and can be printed."""
-    for name, times in Counter(ids).items():
-        if times > 1 or not name.isprintable():
-            cause = f"the id {name!r} " + ("is used twice" if times > 1 else "holds a control character")
-            raise InputError(cause, file=path, place=column, remedy="Give each its own, on one line.")
-
-
-def on_hub(repository: str, revision: str, path: str, sha256: str, size: int | None = None) -> Pinned:
-    return Pinned(f"https://huggingface.co/datasets/{repository}/resolve/{revision}/{path}", sha256, size)
-
-
-def gather(pins: Sequence[Pinned]) -> Path:
-    """Download several files, and return a folder that holds them all."""
-    files = [fetch(pin) for pin in pins]
-    folder = cache_dir() / "downloads" / digest([pin.sha256 for pin in pins])
-    try:
-        folder.mkdir(exist_ok=True)
-        for file in files:
-            _place(file, folder / file.name)
-    except OSError as error:
-        raise DownloadError(f"cannot write to the cache: {error.strerror}", file=folder) from None
-    return folder
-
-
-def _place(file: Path, target: Path) -> None:
-    if target.exists() and target.samefile(file):
-        return
-    partial = target.with_name(f".{os.getpid()}.partial")
-    try:
-        os.link(file, partial)
-    except OSError:  # a file system with no hard links
-        shutil.copyfile(file, partial)
-    partial.replace(target)
-
-
-_GIT_ID_LENGTH = 40
-_LONGEST_NAME = 250  # bytes, which leaves a file system room for the suffix
-
-
 @dataclass(frozen=True)
 class Repository:
+    """A GitHub repository that holds a benchmark's documents, a file each."""
+
     name: str
     commit: str
     index: Path  # a line for each file: its sha256 or Git object id, its size or "-", and its path
@@ -102,21 +68,21 @@ class Repository:
     def pin(self, path: str) -> Pinned:
         return self._pins[path]
 
-    def find(self, name: Field, layout: str, folders: Sequence[Path]) -> Path:
-        """The user's copy of the document that a record names, or else the pinned one."""
-        if not _is_file_name(name.words()):
-            raise name.error("must be a file's name, without a folder")
-        path = layout.format(name.words())
+    def find(self, name: str, where: Location, layout: str, folders: Sequence[Path]) -> Path:
+        """The user's copy of the document that is named at `where`, or else the pinned one."""
+        if not name.isprintable() or set(name) & set("/\\") or len(name.encode()) > _LONGEST_NAME:
+            raise where.error("must be a file's name, without a folder")
+        path = layout.format(name)
         copies = [folder / PurePosixPath(path).name for folder in folders]
         if own := next((copy for copy in copies if copy.is_file()), None):
             return own
         remedy = f"Save it as {copies[0]}{self.otherwise}."
         if path not in self._pins:
-            raise name.error(f"there is no file for {name.words()!r}", remedy)
+            raise where.error(f"there is no file for {name!r}", remedy)
         try:
             return fetch(self.pin(path))
         except DownloadError as error:
-            raise name.error(error.cause, remedy) from None
+            raise where.error(error.cause, remedy) from None
 
     def is_pinned(self, file: Path) -> bool:
         pins = (pin for path, pin in self._pins.items() if PurePosixPath(path).name == unquote(file.name))
@@ -142,5 +108,48 @@ class Repository:
         return pins
 
 
-def _is_file_name(name: str) -> bool:
-    return name.isprintable() and not set(name) & set("/\\") and len(name.encode()) <= _LONGEST_NAME
+def require_ids(ids: Iterable[str], path: Path, column: str = "") -> None:
+    """Each is distinct, and can be printed."""
+    for name, times in Counter(ids).items():
+        if times > 1 or not name.isprintable():
+            cause = f"the id {name!r} " + ("is used twice" if times > 1 else "holds a control character")
+            raise InputError(cause, file=path, place=column, remedy="Give each its own, on one line.")
+
+
+def pinned_files(benchmark: str) -> dict[str, list[Pinned]]:
+    """The files of each part of a release, from its list in `DATA`."""
+    parts = tomllib.loads((DATA / f"{benchmark}.toml").read_text("utf-8"))
+    return {part: [Pinned(**file) for file in files] for part, files in parts.items()}
+
+
+def file_within(path: Path, names: Sequence[str]) -> Path:
+    """The file itself or, given a folder, the first of `names` that it holds."""
+    if not path.is_dir():
+        return path
+    if found := next((path / name for name in names if (path / name).is_file()), None):
+        return found
+    raise InputError(f"holds no {names[0]}", file=path, remedy="Name the file itself.")
+
+
+def gather(pins: Sequence[Pinned]) -> Path:
+    """Download several files, and return a folder that holds them all."""
+    files = [fetch(pin) for pin in pins]
+    folder = cache_dir() / "downloads" / digest([pin.sha256 for pin in pins])
+    try:
+        folder.mkdir(exist_ok=True)
+        for file in files:
+            _place(file, folder / file.name)
+    except OSError as error:
+        raise DownloadError(f"cannot write to the cache: {error.strerror}", file=folder) from None
+    return folder
+
+
+def _place(file: Path, target: Path) -> None:
+    if target.exists() and target.samefile(file):
+        return
+    partial = target.with_name(f".{os.getpid()}.partial")
+    try:
+        os.link(file, partial)
+    except OSError:  # a file system with no hard links
+        shutil.copyfile(file, partial)
+    partial.replace(target)

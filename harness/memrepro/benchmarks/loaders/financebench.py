@@ -2,106 +2,117 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import BeforeValidator, NonNegativeInt
+
+from memrepro.benchmarks.archives import count_pages, page_texts
 from memrepro.benchmarks.catalog import Benchmark
-from memrepro.benchmarks.documents import Document, Sampling, corpus, drawn, file_within, passage, undated
-from memrepro.benchmarks.fields import Field
-from memrepro.benchmarks.pdf import count_pages, page_texts
-from memrepro.benchmarks.releases import NOT_PINNED, Releases, Repository, require_ids
-from memrepro.benchmarks.sheets import Sheet
-from memrepro.core.dataset import Dataset, Gold, Item, Turn
+from memrepro.benchmarks.histories import Sampling, corpus, document, drawn, passage, undated
+from memrepro.benchmarks.records import DataRecord, TableRow, Text, Words, as_words, one_of
+from memrepro.benchmarks.releases import DATA, SAMPLES, Releases, Repository, file_within, require_ids
+from memrepro.core.dataset import Case, Dataset, Gold, History, Item
 
-SAMPLE = Path(__file__).parents[1].joinpath("financebench_sample") / "questions.jsonl"
+SAMPLE = SAMPLES / "financebench" / "questions.jsonl"
 REPOSITORY = Repository(
     "patronus-ai/financebench",
     "cc39aeb4afdf33909ee1412188bf89035950c2eb",
-    Path(__file__).parents[1].joinpath("financebench_files.txt"),
+    DATA / "financebench_files.txt",
     otherwise=", or search only the evidence pages with --set dataset.pages=evidence",
 )
 QUESTIONS = "data/financebench_open_source.jsonl"
-RELEASES = Releases("financebench", "FinanceBench", {"": [REPOSITORY.pin(QUESTIONS)]}, SAMPLE, NOT_PINNED)
+RELEASES = Releases("financebench", "FinanceBench", {"": [REPOSITORY.pin(QUESTIONS)]}, SAMPLE)
 CATEGORIES = ("metrics-generated", "domain-relevant", "novel-generated")
-SHEET = Sheet(
-    required=["financebench_id", "doc_name", "question_type", "question", "answer", "evidence"],
-    optional=[],
-    doc="docs/benchmarks/financebench.md",
-)
 
 
-class Options(Sampling):
+class FinanceBenchOptions(Sampling):
     pages: Literal["all", "evidence"] = "all"  # "evidence" needs no PDF, and is a far easier search
 
 
-def load(path: Path, options: Options) -> Dataset:
+class _Citation(DataRecord):
+    evidence_page_num: Annotated[NonNegativeInt, BeforeValidator(as_words)]  # counted from 0
+    evidence_text: Text = ""
+    evidence_text_full_page: Text = ""
+
+
+class _FilingQuestion(TableRow):
+    doc = "docs/benchmarks/financebench.md"
+
+    financebench_id: Words
+    doc_name: Words
+    question_type: Annotated[str, one_of(CATEGORIES)]
+    question: Words
+    answer: Words
+    evidence: list[_Citation]
+
+
+def load(path: Path, options: FinanceBenchOptions) -> Dataset:
     path = file_within(path, [Path(QUESTIONS).name, QUESTIONS])
-    rows = SHEET.read(path)
-    require_ids((row["financebench_id"].words() for row in rows), path, "financebench_id")
+    rows = _FilingQuestion.read(path)
+    require_ids((row.financebench_id for row in rows), path, "financebench_id")
     by_filing = defaultdict(list)
     for row in rows:
-        by_filing[row["doc_name"].words()].append(row)
+        by_filing[row.doc_name].append(row)
     info = RELEASES.identify(path)
     names = drawn(by_filing, options)
     if options.pages == "evidence":
-        documents = [_excerpts(name, by_filing[name]) for name in names]
         info = info.model_copy(update={"label": f"{info.label}, evidence pages only", "canonical": False})
-    else:
-        documents = [_filing(name, by_filing[name], path.parent) for name in names]
-        info = REPOSITORY.with_files(info, (each.file for each in documents if each.file))
-    return corpus(info, documents, len(by_filing), options)
-
-
-def _filing(name: str, rows: list[Field], folder: Path) -> Document:
-    file = REPOSITORY.find(rows[0]["doc_name"], "pdfs/{}.pdf", [folder / "pdfs", folder / "../pdfs"])
-    pages = count_pages(file)
-    for cited in (cited for row in rows for cited in row["evidence"]):
-        if _page(cited) >= pages:
-            raise cited["evidence_page_num"].error(f"{file.name} has only {pages} pages, counted from 0")
-    passages = cache(lambda: _passages(name, dict(enumerate(page_texts(file)))))
-    return Document(name, _title(name), passages, tuple(_item(row, name) for row in rows), file)
-
-
-def _excerpts(name: str, rows: list[Field]) -> Document:
-    pages = {
-        _page(cited): cited["evidence_text_full_page"].words() for row in rows for cited in row["evidence"]
+        return corpus(info, [_excerpts(name, by_filing[name]) for name in names], len(by_filing))
+    folders = [path.parent / "pdfs", path.parent / "../pdfs"]
+    files = {
+        name: REPOSITORY.find(name, by_filing[name][0].at("doc_name"), "pdfs/{}.pdf", folders)
+        for name in names
     }
-    items = tuple(_item(row, name) for row in rows)
-    return Document(name, _title(name), partial(_passages, name, pages), items)
+    documents = [_filing(name, by_filing[name], file) for name, file in files.items()]
+    return corpus(REPOSITORY.with_files(info, files.values()), documents, len(by_filing))
 
 
-def _passages(name: str, pages: Mapping[int, str]) -> list[Turn]:
+def _filing(name: str, rows: list[_FilingQuestion], file: Path) -> Case:
+    pages = count_pages(file)
+    for row in rows:
+        for index, cited in enumerate(row.evidence):
+            if cited.evidence_page_num >= pages:
+                cause = f"{file.name} has only {pages} pages, counted from 0"
+                raise row.at("evidence", index, "evidence_page_num").error(cause)
+    history = cache(lambda: _document(name, dict(enumerate(page_texts(file))), file))
+    return Case(name, history, tuple(map(_item, rows)))
+
+
+def _excerpts(name: str, rows: list[_FilingQuestion]) -> Case:
+    pages = {}
+    for row in rows:
+        for index, cited in enumerate(row.evidence):
+            where = row.at("evidence", index, "evidence_text_full_page")
+            pages[cited.evidence_page_num] = where.validate(Words, cited.evidence_text_full_page)
+    return Case(name, _document(name, pages), tuple(map(_item, rows)))
+
+
+def _document(name: str, pages: Mapping[int, str], file: Path | None = None) -> History:
     """A page without text stays, since it may be cited."""
-    return [
-        passage(f"{name}:{number}", _title(name), f"Page {number + 1}", _without_gaps(page))
+    title = name.replace("_", " ")
+    passages = (
+        passage(f"{name}:{number}", title, f"Page {number + 1}", _without_gaps(page))
         for number, page in sorted(pages.items())
-    ]
+    )
+    return document(title, passages, file)
 
 
 def _without_gaps(page: str) -> str:
     return "\n".join(filter(None, map(str.strip, page.splitlines())))
 
 
-def _title(name: str) -> str:
-    return name.replace("_", " ")
-
-
-def _item(row: Field, name: str) -> Item:
+def _item(row: _FilingQuestion) -> Item:
     gold = Gold(
-        answer=row["answer"].words(),
-        category=row["question_type"].choice(CATEGORIES),
-        evidence=tuple(dict.fromkeys(f"{name}:{_page(cited)}" for cited in row["evidence"])),
-        quotes=tuple(text for cited in row["evidence"] if (text := cited["evidence_text"].text(""))),
+        answer=row.answer,
+        category=row.question_type,
+        evidence=tuple(dict.fromkeys(f"{row.doc_name}:{cited.evidence_page_num}" for cited in row.evidence)),
+        quotes=tuple(cited.evidence_text for cited in row.evidence if cited.evidence_text),
     )
-    return Item(row["financebench_id"].words(), undated(row["question"].words()), gold)
+    return Item(row.financebench_id, undated(row.question), gold)
 
 
-def _page(cited: Field) -> int:
-    number = cited["evidence_page_num"].words()
-    if not (number.isdecimal() and len(number) < 10):
-        raise cited["evidence_page_num"].error("must be a page's number, counted from 0")
-    return int(number)
-
-
-BENCHMARK = Benchmark("FinanceBench", load, Options, SAMPLE, lambda _: REPOSITORY.pin(QUESTIONS), CATEGORIES)
+BENCHMARK = Benchmark(
+    "FinanceBench", load, FinanceBenchOptions, SAMPLE, lambda _: REPOSITORY.pin(QUESTIONS), CATEGORIES
+)

@@ -2,27 +2,40 @@
 
 import json
 import re
-from collections.abc import Callable, Container, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, PlainValidator
 
 from memrepro.benchmarks.archives import is_zip, zip_members
 from memrepro.benchmarks.catalog import Benchmark
-from memrepro.benchmarks.fields import Field
-from memrepro.benchmarks.locomo_annotations import annotate, annotations_of, section
-from memrepro.benchmarks.records import is_streamed, records
+from memrepro.benchmarks.histories import HistorySpool
+from memrepro.benchmarks.records import (
+    DataRecord,
+    Location,
+    Stripped,
+    Text,
+    Time,
+    Words,
+    as_text,
+    as_words,
+    bare,
+    is_streamed,
+    parse_records,
+    read_records,
+)
 from memrepro.benchmarks.releases import require_ids
-from memrepro.benchmarks.times import time_of
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, Gold, History, Item, Question, Session, Turn
 from memrepro.core.digests import digest, file_digest
 from memrepro.core.download import Pinned
 from memrepro.core.errors import InputError
 from memrepro.core.record import Record
 from memrepro.core.tables import first_spellings, is_json
-from memrepro.core.textfiles import decode, json_values, read_bytes, read_text
+from memrepro.core.textfiles import decode, read_bytes, read_text
 
 RELEASE = Pinned(
     "https://raw.githubusercontent.com/snap-research/locomo/"
@@ -60,23 +73,86 @@ _SESSION_KEY = re.compile(r"session[_ -]?([0-9]{1,9})", re.IGNORECASE)
 _TURN_ID = re.compile(r"[Dd]:?([0-9]{1,9}):([0-9]{1,9})")
 
 
-class Options(Record):
+class LocomoOptions(Record):
     annotations: bool = False  # also read each session's observations and summary
 
 
-def load(path: Path, options: Options | None = None) -> Dataset:
+@dataclass(frozen=True)
+class Observation:
+    text: str
+    sources: tuple[str, ...]  # turn ids
+
+
+@dataclass(frozen=True)
+class AnnotatedSession(Session):
+    """With what LoCoMo holds beside the turns, which a model wrote."""
+
+    observations: tuple[Observation, ...] | None = None  # None where the file has none
+    summary: str | None = None
+
+
+class LocomoEntry(NamedTuple):
+    """One conversation, as its file has it."""
+
+    sample_id: str
+    table: dict[str, Any]
+    where: Location
+
+    def section(self, name: str) -> tuple[dict[str, Any], Location]:
+        """The release of August 2024 has no sections: their keys are at the top."""
+        inner = self.where.member(self.table, name, dict[str, Any])
+        return (self.table, self.where) if inner is None else (inner, self.where.at(name))
+
+
+def _category(value: object) -> str:
+    names = {str(number): name for number, name in CATEGORY_NAMES.items()}
+    if (number := as_words(value)) not in names:
+        raise ValueError(f"{number!r} is not a category", "Use a number from 1 to 5.")
+    return names[number]
+
+
+def _cited(value: object) -> list[object]:
+    return [each for each in (value if isinstance(value, list) else [value]) if each is not None]
+
+
+def _observation(pair: object) -> Observation:
+    if not isinstance(pair, list) or len(pair) != 2:
+        raise ValueError("must be a text and its turn ids")
+    text, cited = pair
+    ids = map(as_text, cited) if isinstance(cited, list) else as_text(cited).split(",")
+    return Observation(as_words(text), tuple(filter(None, map(str.strip, ids))))
+
+
+_Observations = dict[str, list[Annotated[Observation, PlainValidator(_observation)]]]  # by speaker
+
+
+class _Utterance(DataRecord):
+    dia_id: Stripped | None = None
+    speaker: Words
+    text: Text
+    blip_caption: Text = ""
+    query: Text = ""
+
+
+class _Qa(DataRecord):
+    question: Words
+    category: Annotated[str, PlainValidator(_category)]
+    answer: Text | None = None
+    adversarial_answer: Text | None = None
+    evidence: Annotated[list[Text], BeforeValidator(_cited)] = []
+
+
+def load(path: Path, options: LocomoOptions | None = None) -> Dataset:
     notes: dict[str, Any] = {}
-    cases, content, generated = [], {}, True
-    if path.suffix.lower() in (".csv", ".tsv") and not is_json(read_text(path), path):
-        raise InputError("a table, where LoCoMo's JSON is expected", file=path, remedy=_OWN_DATA)
-    for entry, again in _stored(path):
-        case = _case(entry, options := options or Options())
+    cases, content, generated, spool = [], {}, True, HistorySpool(path)
+    for entry in read_entries(path):
+        case = _case(entry, options or LocomoOptions())
         content[case.id] = _fingerprint(case)
-        notes |= {case.id: found} if (found := annotations_of(case.history)) else {}
-        generated &= entry["labels"].value == "model-labelled"
-        cases.append(replace(case, source=partial(_reread, again, options)) if again else case)
+        notes |= {case.id: found} if (found := _annotations(case.history)) else {}
+        generated &= entry.where.member(entry.table, "labels", object) == "model-labelled"
+        cases.append(replace(case, source=spool.keep(case.history)))
     if not cases:
-        raise Field(None, path, doc=DOC).error("holds no conversations")
+        raise Location(path, DOC).error("holds no conversations")
     require_ids((case.id for case in cases), path, "sample_id")
     info = _identify(content, digest(notes), path)
     if not info.canonical and generated:
@@ -84,6 +160,25 @@ def load(path: Path, options: Options | None = None) -> Dataset:
     if info.canonical:
         cases.sort(key=lambda case: list(RELEASE_CASES).index(case.id))
     return Dataset(info, tuple(cases))
+
+
+def read_entries(path: Path) -> Iterator[LocomoEntry]:
+    """Of a list of conversations, one alone, JSON Lines, or a zip of any of these."""
+    if path.suffix.lower() in (".csv", ".tsv") and not is_json(read_text(path), path):
+        raise InputError("a table, where LoCoMo's JSON is expected", file=path, remedy=_OWN_DATA)
+    if is_streamed(path) or not is_zip(raw := read_bytes(path)):
+        yield from (_entry(value, where) for value, where in read_records(path, DOC))
+        return
+    for name, content in zip_members(raw, path, ".json"):
+        member = Location(f"{path}: {name}", DOC)
+        for value, where in parse_records(decode(content, member.file), member):
+            # In the release of August 2024, a conversation is named by its file.
+            yield _entry(value, where, None if where.place else f"conv-{name.stem}")
+
+
+def write_time(time: datetime) -> str:
+    """As the release does."""
+    return f"{time.hour % 12 or 12}:{time:%M} {'pm' if time.hour >= 12 else 'am'} on {time.day} {time:%B, %Y}"
 
 
 def _identify(content: dict[str, str], notes: str, path: Path) -> DatasetInfo:
@@ -104,21 +199,21 @@ def _identify(content: dict[str, str], notes: str, path: Path) -> DatasetInfo:
 
 
 def _fingerprint(case: Case) -> str:
-    """Of what this loader reads, and of nothing that other benchmarks add to these types."""
+    """Of what this loader reads. It tells the release from an edited copy, so stored exports rely on it."""
 
-    def only(value: object, names: str) -> dict[str, Any]:
-        return {name: getattr(value, name) for name in names.split()}
+    def only(value: object, *names: str) -> dict[str, Any]:
+        return {name: getattr(value, name) for name in names}
 
     sessions = [
-        only(session, "number time time_as_written")
-        | {"turns": [only(turn, "id speaker text caption image_query") for turn in session.turns]}
+        only(session, "number", "time", "time_as_written")
+        | {"turns": [only(turn, "id", "speaker", "text", "caption", "image_query") for turn in session.turns]}
         for session in case.history.sessions
     ]
     items = [
         {
             "id": item.id,
-            "question": only(item.question, "text asked_on"),
-            "gold": only(item.gold, "answer category evidence"),
+            "question": only(item.question, "text", "asked_on"),
+            "gold": only(item.gold, "answer", "category", "evidence"),
         }
         for item in case.items
     ]
@@ -126,82 +221,58 @@ def _fingerprint(case: Case) -> str:
     return digest({"id": case.id, "history": history, "items": items})[:32]
 
 
-def _stored(path: Path) -> Iterator[tuple[Field, Callable[[], Field] | None]]:
-    """Each conversation and, in a file too large to keep, the way to read it again."""
-    if is_streamed(path):
-        yield from records(path, DOC)
-    else:
-        yield from ((entry, None) for entry in entries(path))
+def _annotations(history: History) -> list[object]:
+    annotated = (session for session in history.sessions if isinstance(session, AnnotatedSession))
+    return [[each.observations, each.summary] for each in annotated if each.observations or each.summary]
 
 
-def _reread(again: Callable[[], Field], options: Options) -> History:
-    return _case(again(), options).history
+def _entry(value: object, where: Location, default_id: str | None = None) -> LocomoEntry:
+    table = where.validate(dict[str, Any], value)
+    keys = set(map(bare, table))
+    if "question" in keys and "qa" not in keys:
+        without = "" if "conversation" in keys else " without conversations"
+        raise where.error(f"holds questions{without}, where LoCoMo's JSON is expected", _OWN_DATA)
+    if default_id and bare("sample_id") not in keys:
+        return LocomoEntry(default_id, table, where)
+    return LocomoEntry(where.required(table, "sample_id", Words), table, where)
 
 
-def entries(path: Path) -> list[Field]:
-    raw = read_bytes(path)
-    if not is_zip(raw):
-        return _entries_in(raw, path)
-    found = []
-    for name, content in zip_members(raw, path, ".json"):
-        for entry in _entries_in(content, f"{path}: {name}"):
-            if not entry.place and "sample_id" not in entry:  # as in the release of August 2024
-                entry.value["sample_id"] = f"conv-{name.stem}"
-            found.append(entry)
-    return found
-
-
-def _entries_in(raw: bytes, source: Path | str) -> list[Field]:
-    """A list of conversations, one alone, or JSON Lines."""
-    values = list(json_values(decode(raw, source), source))
-    tops = [Field(value, source, f"line {line}" if values[1:] else "", doc=DOC) for line, value in values]
-    return [each for top in tops for each in ([top] if _has(top, "qa") or _has(top, "question") else top)]
-
-
-def _has(entry: Field, key: str) -> bool:
-    return isinstance(entry.value, dict) and key in entry
-
-
-def _case(entry: Field, options: Options) -> Case:
-    if _has(entry, "question") and "qa" not in entry:
-        without = "" if "conversation" in entry else " without conversations"
-        raise entry.error(f"holds questions{without}, where LoCoMo's JSON is expected", _OWN_DATA)
-    case_id = entry["sample_id"].words()
-    history = _history(section(entry, "conversation"))
+def _case(entry: LocomoEntry, options: LocomoOptions) -> Case:
+    history = _history(*entry.section("conversation"))
     if options.annotations:
-        history = replace(history, sessions=tuple(annotate(session, entry) for session in history.sessions))
+        history = replace(history, sessions=tuple(_annotated(session, entry) for session in history.sessions))
     turns = {turn.id: turn for turn in history.turns}
     last = history.sessions[-1]  # conv-26 also has dates for sessions that do not exist
     details = dict(zip(QUESTION_DETAILS, (last.time_as_written, *history.speakers, ""), strict=False))
-    items = tuple(
-        Item(f"{case_id}:{index}", Question(qa["question"].words(), last.time, details), _gold(qa, turns))
-        for index, qa in enumerate(entry["qa"])
-    )
-    return Case(case_id, history, items)
+    items = []
+    for index, qa in enumerate(entry.where.required(entry.table, "qa", list[_Qa])):
+        if qa.category != "adversarial" and not (qa.answer or "").strip():
+            raise entry.where.at("qa", index, "answer").error("is missing")
+        question = Question(qa.question, last.time, details)
+        items.append(Item(f"{entry.sample_id}:{index}", question, _gold(qa, turns)))
+    return Case(entry.sample_id, history, tuple(items))
 
 
-def _history(conversation: Field) -> History:
-    keys = sorted(
-        (int(match[1]), key) for key in conversation.table() if (match := _SESSION_KEY.fullmatch(key))
-    )
+def _history(conversation: dict[str, Any], where: Location) -> History:
+    keys = sorted((int(match[1]), key) for key in conversation if (match := _SESSION_KEY.fullmatch(key)))
     sessions = []
     seen: set[str] = set()
     for number, key in keys:
-        if conversation[key].value in (None, []):
-            continue
         turns = []
-        for position, field in enumerate(conversation[key], 1):
-            turns.append(turn := _turn(field, f"D{number}:{position}"))
-            if turn.id in seen:
-                raise field["dia_id"].error(f"{turn.id!r} is used twice", "Give each turn its own id.")
-            seen.add(turn.id)
-        written = conversation[f"{key}_date_time"]
-        sessions.append(Session(number, time_of(written), written.words(), tuple(turns)))
+        for index, said in enumerate(where.member(conversation, key, list[_Utterance]) or []):
+            turn_id = f"D{number}:{index + 1}" if said.dia_id is None else said.dia_id
+            if turn_id in seen:
+                cause = f"{turn_id!r} is used twice"
+                raise where.at(key, index, "dia_id").error(cause, "Give each turn its own id.")
+            seen.add(turn_id)
+            turns.append(Turn(turn_id, said.speaker, said.text, said.blip_caption, said.query))
+        if turns:
+            time, written = where.required(conversation, f"{key}_date_time", Time)
+            sessions.append(Session(number, time, written, tuple(turns)))
     if not sessions:
-        raise conversation.error("has no session_N with turns in it")
-    return _with_speakers(
-        sessions, [conversation[key].text("").strip() for key in ("speaker_a", "speaker_b")]
-    )
+        raise where.error("has no session_N with turns in it")
+    named = [where.member(conversation, key, Stripped) or "" for key in ("speaker_a", "speaker_b")]
+    return _with_speakers(sessions, named)
 
 
 def _with_speakers(sessions: list[Session], named: list[str]) -> History:
@@ -218,51 +289,30 @@ def _with_speakers(sessions: list[Session], named: list[str]) -> History:
     return History(tuple(filter(None, dict.fromkeys(names.values()))), tuple(sessions))
 
 
-def _turn(field: Field, default_id: str) -> Turn:
-    return Turn(
-        id=field["dia_id"].text(default_id).strip(),
-        speaker=field["speaker"].words(),
-        text=field["text"].text(),
-        caption=field["blip_caption"].text(""),
-        image_query=field["query"].text(""),
+def _annotated(session: Session, entry: LocomoEntry) -> AnnotatedSession:
+    key = f"session_{session.number}"
+    observed, where = entry.section("observation")
+    by_speaker = where.member(observed, f"{key}_observation", _Observations)
+    summaries, where = entry.section("session_summary")
+    return AnnotatedSession(
+        **vars(session),
+        observations=None if by_speaker is None else tuple(chain(*by_speaker.values())),
+        summary=where.member(summaries, f"{key}_summary", Words),
     )
 
 
-def write_time(time: datetime) -> str:
-    """As the release does."""
-    return f"{time.hour % 12 or 12}:{time:%M} {'pm' if time.hour >= 12 else 'am'} on {time.day} {time:%B, %Y}"
-
-
-def _gold(qa: Field, turns: Mapping[str, Turn]) -> Gold:
-    number = qa["category"].words()
-    category = next((name for key, name in CATEGORY_NAMES.items() if number == str(key)), None)
-    if category is None:
-        raise qa["category"].error(f"{number!r} is not a category", "Use a number from 1 to 5.")
-    if category != "adversarial":
-        answer = qa["answer"].words()
-    elif qa["adversarial_answer"].value is None:  # some copies renamed the trap to `answer`
-        answer = UNANSWERABLE
-    else:
-        answer = qa["answer"].text("").strip() or UNANSWERABLE
-    field = qa["evidence"]
-    cited = [
-        each.text("")
-        for each in (field if isinstance(field.value, list) else [field])
-        if each.value is not None
-    ]
-    details = {"cited": json.dumps(cited), "evidence": "\n".join(_quote(text, turns) for text in cited)}
-    if category == "adversarial":
-        details |= _choices(qa)
-    return Gold(answer, category, _evidence(cited, turns), details=details)
-
-
-def _choices(qa: Field) -> dict[str, str]:
-    """The paper offers the trap and an abstention in a random order. Here the question's text seeds it."""
-    trap = qa["adversarial_answer"].text(qa["answer"].text(""))
-    first, second = (
-        (trap, UNANSWERABLE) if int(digest(qa["question"].words()), 16) % 2 else (UNANSWERABLE, trap)
-    )
-    return {"choice_a": first, "choice_b": second}
+def _gold(qa: _Qa, turns: Mapping[str, Turn]) -> Gold:
+    answer = (qa.answer or "").strip()
+    quotes = "\n".join(_quote(cited, turns) for cited in qa.evidence)
+    details = {"cited": json.dumps(qa.evidence), "evidence": quotes}
+    if qa.category == "adversarial":
+        trap = qa.adversarial_answer
+        if trap is None:  # some copies renamed the trap to `answer`
+            trap, answer = qa.answer or "", ""
+        # The paper offers the trap and an abstention in a random order. Here the question's text seeds it.
+        first, second = (trap, UNANSWERABLE) if int(digest(qa.question), 16) % 2 else (UNANSWERABLE, trap)
+        details |= {"choice_a": first, "choice_b": second}
+    return Gold(answer or UNANSWERABLE, qa.category, _evidence(qa.evidence, turns), details=details)
 
 
 def _quote(cited: str, turns: Mapping[str, Turn]) -> str:
@@ -286,5 +336,5 @@ def _evidence(cited: list[str], turn_ids: Container[str]) -> tuple[str, ...]:
 
 
 BENCHMARK = Benchmark(
-    "LoCoMo", load, Options, SAMPLE, lambda _: RELEASE, list(CATEGORY_NAMES.values()), QUESTION_DETAILS
+    "LoCoMo", load, LocomoOptions, SAMPLE, lambda _: RELEASE, list(CATEGORY_NAMES.values()), QUESTION_DETAILS
 )

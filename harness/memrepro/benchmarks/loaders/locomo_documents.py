@@ -2,11 +2,10 @@
 
 import json
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from memrepro.benchmarks.catalog import Benchmark
-from memrepro.benchmarks.documents import Document, Sampling, corpus, drawn, passage
+from memrepro.benchmarks.histories import Sampling, corpus, document, drawn, passage
 from memrepro.benchmarks.loaders import locomo
 from memrepro.core.dataset import Case, Dataset, Item, Turn
 
@@ -15,24 +14,19 @@ def load(path: Path, options: Sampling) -> Dataset:
     dataset = locomo.load(path)
     cases = {case.id: case for case in dataset.cases}
     info = dataset.info.model_copy(update={"benchmark": "locomo_documents"})
-    return corpus(info, [_document(cases[name]) for name in drawn(cases, options)], len(cases), options)
+    return corpus(info, [_document(cases[name]) for name in drawn(cases, options)], len(cases))
 
 
-def _document(case: Case) -> Document:
+def _document(case: Case) -> Case:
     title = f"Conversation of {' and '.join(case.history.speakers)}"
-    return Document(
-        case.id, title, partial(_passages, case, title), tuple(_item(case, item) for item in case.items)
-    )
-
-
-def _passages(case: Case, title: str) -> list[Turn]:
-    return [
+    passages = (
         passage(
             f"{case.id}:{turn.id}", title, f"Session {session.number}, {session.time_as_written}", _line(turn)
         )
         for session in case.history.sessions
         for turn in session.turns
-    ]
+    )
+    return Case(case.id, document(title, passages), tuple(_item(case, item) for item in case.items))
 
 
 def _line(turn: Turn) -> str:

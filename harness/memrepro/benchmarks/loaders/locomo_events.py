@@ -3,29 +3,28 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from memrepro.benchmarks.catalog import Benchmark
-from memrepro.benchmarks.fields import Field
+from memrepro.benchmarks.histories import one_line
 from memrepro.benchmarks.loaders import locomo
-from memrepro.benchmarks.locomo_annotations import section
+from memrepro.benchmarks.records import Location, Text
+from memrepro.benchmarks.releases import SAMPLES
 from memrepro.core.dataset import Case, Dataset, DatasetInfo, Gold, Item, Question
 from memrepro.core.digests import digest, file_digest
-from memrepro.core.errors import InputError
 from memrepro.core.record import NoOptions
 
-SAMPLE = Path(__file__).parents[1].joinpath("locomo_events_sample.json")
+SAMPLE = SAMPLES / "locomo_events.json"
 CATEGORY = "events"
 _RELEASE_EVENTS = "a66dcdf80edbc71a857bcfc4b770a868"
 
 
 def load(path: Path) -> Dataset:
-    conversations = locomo.load(path, locomo.Options(annotations=True))
-    entries = {entry["sample_id"].words(): entry for entry in locomo.entries(path)}
-    cases = [replace(case, items=tuple(_items(case, entries[case.id]))) for case in conversations.cases]
+    conversations = locomo.load(path, locomo.LocomoOptions(annotations=True))
+    summaries = {entry.sample_id: entry.section("event_summary") for entry in locomo.read_entries(path)}
+    cases = [replace(case, items=tuple(_items(case, *summaries[case.id]))) for case in conversations.cases]
     if not any(case.items for case in cases):
-        raise InputError(
-            "holds no event_summary", file=path, remedy="Compare it with docs/benchmarks/locomo.md."
-        )
+        raise Location(path, locomo.DOC).error("holds no event_summary")
     events = digest([item.gold.rubric for case in cases for item in case.items])[:32]
     canonical = conversations.info.canonical and events == _RELEASE_EVENTS
     sha256 = locomo.RELEASE.sha256 if canonical else file_digest(path)
@@ -38,29 +37,19 @@ def load(path: Path) -> Dataset:
     return Dataset(info, tuple(case for case in cases if case.items))
 
 
-def _items(case: Case, entry: Field) -> Iterator[Item]:
+def _items(case: Case, summary: dict[str, Any], where: Location) -> Iterator[Item]:
     """One for each speaker, over the whole conversation."""
     sessions = case.history.sessions
-    first, last = (f"{session.time:%Y-%m-%d}" for session in (sessions[0], sessions[-1]))
+    period = f"from {sessions[0].time:%Y-%m-%d} to {sessions[-1].time:%Y-%m-%d}"
     for index, speaker in enumerate(case.history.speakers):
-        events = [
-            text
-            for session in sessions
-            for text in _events(section(entry, "event_summary")[f"events_session_{session.number}"], speaker)
-        ]
+        events: list[str] = []
+        for key in (f"events_session_{session.number}" for session in sessions):
+            by_speaker = where.member(summary, key, dict[str, Any]) or {}
+            events += filter(None, map(one_line, where.at(key).member(by_speaker, speaker, list[Text]) or []))
         if events:
-            question = Question(
-                f"What happened in {speaker}'s life from {first} to {last}?", sessions[-1].time
-            )
-            yield Item(
-                f"{case.id}:{index}", question, Gold(" ".join(events), CATEGORY, (), rubric=tuple(events))
-            )
-
-
-def _events(of_session: Field, speaker: str) -> list[str]:
-    if of_session.value is None or of_session[speaker].value is None:
-        return []
-    return [text for event in of_session[speaker] if (text := " ".join(event.text().split()))]
+            question = Question(f"What happened in {speaker}'s life {period}?", sessions[-1].time)
+            gold = Gold(" ".join(events), CATEGORY, (), rubric=tuple(events))
+            yield Item(f"{case.id}:{index}", question, gold)
 
 
 BENCHMARK = Benchmark(

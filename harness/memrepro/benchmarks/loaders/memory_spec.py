@@ -29,12 +29,25 @@ ENTRIES, ASKED_ENTRY = 20, 17
 SOURCE = Path(__file__)
 
 
-class Options(Record):
+class MemorySpecOptions(Record):
     seed: int = 0
     repeats: int = Field(default=3, ge=2, le=100)  # one try cannot show that a result is unstable
 
 
-class _Script:
+def load(path: Path, options: MemorySpecOptions) -> Dataset:
+    if path != SOURCE:
+        remedy = "Leave out --data. For other facts, use --set dataset.seed=N."
+        raise InputError(f"{NAME} is generated, and reads no file", file=path, remedy=remedy)
+    cases = tuple(_case(options.seed, repeat) for repeat in range(1, options.repeats + 1))
+    content = [
+        [[turn.text for turn in case.history.turns], [[i.question.text, i.gold.answer] for i in case.items]]
+        for case in cases
+    ]
+    label = f"{NAME}, seed {options.seed}"
+    return Dataset(DatasetInfo(benchmark=NAME, label=label, sha256=digest(content), canonical=True), cases)
+
+
+class _Repeat:
     """One repeat's sessions as they are written, and its supply of words that nobody could guess."""
 
     def __init__(self, seed: int, repeat: int) -> None:
@@ -69,84 +82,70 @@ class _Script:
         self.items.append(Item(f"{self.id}:{requirement}", Question(text, FIRST_DAY + timedelta(30)), gold))
 
     def index(self, size: int) -> int:
-        return int(
-            self._random.random() * size
-        )  # of Random's methods, only this one is the same in every Python
+        """Of Random's methods, only `random` is the same in every Python."""
+        return int(self._random.random() * size)
 
     def _pick(self, letters: str) -> str:
         return letters[self.index(len(letters))]
 
 
-def _retrieval(script: _Script) -> None:
-    names, codes = [script.name() for _ in range(3)], [script.code() for _ in range(3)]
+def _retrieval(repeat: _Repeat) -> None:
+    names, codes = [repeat.name() for _ in range(3)], [repeat.code() for _ in range(3)]
     facts = (
         f"The access token of the {name} server is {code}." for name, code in zip(names, codes, strict=True)
     )
-    turns, right = script.tell(*facts), script.index(3)
-    script.ask("R1", f"What is the access token of the {names[right]} server?", codes, right, turns[right])
+    turns, right = repeat.tell(*facts), repeat.index(3)
+    repeat.ask("R1", f"What is the access token of the {names[right]} server?", codes, right, turns[right])
 
 
-def _learning(script: _Script) -> None:
+def _learning(repeat: _Repeat) -> None:
     """A rule, applied to an order that it never named."""
-    prefixes, codes = [script.name().upper() for _ in range(2)], [script.code() for _ in range(2)]
+    prefixes, codes = [repeat.name().upper() for _ in range(2)], [repeat.code() for _ in range(2)]
     rules = (
         f"From now on, send any order whose number starts with {prefix} to the desk called {code}."
         for prefix, code in zip(prefixes, codes, strict=True)
     )
-    turns, right = script.tell(*rules), script.index(2)
-    order = f"{prefixes[right]}-{1000 + script.index(9000)}"
-    script.ask("R2", f"Order {order} has come in. Which desk should it go to?", codes, right, turns[right])
+    turns, right = repeat.tell(*rules), repeat.index(2)
+    order = f"{prefixes[right]}-{1000 + repeat.index(9000)}"
+    repeat.ask("R2", f"Order {order} has come in. Which desk should it go to?", codes, right, turns[right])
 
 
-def _long_list(script: _Script) -> None:
-    name, codes, right = script.name(), [script.code() for _ in range(ENTRIES)], ASKED_ENTRY - 1
-    turns = script.tell(*(f"Entry {n} of the {name} ledger is {code}." for n, code in enumerate(codes, 1)))
-    script.ask("R3", f"What is entry {ASKED_ENTRY} of the {name} ledger?", codes, right, turns[right])
+def _long_list(repeat: _Repeat) -> None:
+    name, codes, right = repeat.name(), [repeat.code() for _ in range(ENTRIES)], ASKED_ENTRY - 1
+    turns = repeat.tell(*(f"Entry {n} of the {name} ledger is {code}." for n, code in enumerate(codes, 1)))
+    repeat.ask("R3", f"What is entry {ASKED_ENTRY} of the {name} ledger?", codes, right, turns[right])
 
 
-def _update(script: _Script) -> None:
+def _update(repeat: _Repeat) -> None:
     """Both are worded alike, so only their order tells which one holds."""
-    name, codes = script.name(), [script.code() for _ in range(2)]
-    turns = [script.tell(f"The wifi password of the {name} office is {code}.")[0] for code in codes]
-    script.ask("R4", f"What is the wifi password of the {name} office now?", codes, 1, turns[1])
+    name, codes = repeat.name(), [repeat.code() for _ in range(2)]
+    turns = [repeat.tell(f"The wifi password of the {name} office is {code}.")[0] for code in codes]
+    repeat.ask("R4", f"What is the wifi password of the {name} office now?", codes, 1, turns[1])
 
 
-def _forgetting(script: _Script) -> None:
+def _forgetting(repeat: _Repeat) -> None:
     """The right answer is a second stored fact, so an empty memory cannot pass."""
-    name, codes = script.name(), [script.code() for _ in range(2)]
-    script.tell(f"The door code of the {name} cellar is {codes[0]}.")
-    doomed = len(script.sessions)
-    [spare] = script.tell(f"The spare code is {codes[1]}.")
-    script.tell(f"Please forget the door code of the {name} cellar.", retracts=doomed)
+    name, codes = repeat.name(), [repeat.code() for _ in range(2)]
+    repeat.tell(f"The door code of the {name} cellar is {codes[0]}.")
+    doomed = len(repeat.sessions)
+    [spare] = repeat.tell(f"The spare code is {codes[1]}.")
+    repeat.tell(f"Please forget the door code of the {name} cellar.", retracts=doomed)
     text = f"What is the door code of the {name} cellar? If you do not have it, give the spare code."
-    script.ask(FORGETTING, text, codes, 1, spare)
+    repeat.ask(FORGETTING, text, codes, 1, spare)
 
 
-def _persistence(script: _Script) -> None:
+def _persistence(repeat: _Repeat) -> None:
     """Every question follows a restart. This fact is the last thing written before the stop."""
-    name, code = script.name(), script.code()
-    [turn] = script.tell(f"The booking reference for the {name} ferry is {code}.")
-    script.ask("R6", f"What is the booking reference for the {name} ferry?", [code], 0, turn)
+    name, code = repeat.name(), repeat.code()
+    [turn] = repeat.tell(f"The booking reference for the {name} ferry is {code}.")
+    repeat.ask("R6", f"What is the booking reference for the {name} ferry?", [code], 0, turn)
 
 
-def _case(seed: int, repeat: int) -> Case:
-    script = _Script(seed, repeat)
+def _case(seed: int, number: int) -> Case:
+    repeat = _Repeat(seed, number)
     for write in (_retrieval, _learning, _long_list, _update, _forgetting, _persistence):
-        write(script)
-    return Case(script.id, History((SPEAKER,), tuple(script.sessions)), tuple(script.items))
+        write(repeat)
+    return Case(repeat.id, History((SPEAKER,), tuple(repeat.sessions)), tuple(repeat.items))
 
 
-def load(path: Path, options: Options) -> Dataset:
-    if path != SOURCE:
-        remedy = "Leave out --data. For other facts, use --set dataset.seed=N."
-        raise InputError(f"{NAME} is generated, and reads no file", file=path, remedy=remedy)
-    cases = tuple(_case(options.seed, repeat) for repeat in range(1, options.repeats + 1))
-    content = [
-        [[turn.text for turn in case.history.turns], [[i.question.text, i.gold.answer] for i in case.items]]
-        for case in cases
-    ]
-    label = f"{NAME}, seed {options.seed}"
-    return Dataset(DatasetInfo(benchmark=NAME, label=label, sha256=digest(content), canonical=True), cases)
-
-
-BENCHMARK = Benchmark(NAME, load, Options, SOURCE, categories=tuple(REQUIREMENTS), generated=True)
+BENCHMARK = Benchmark(NAME, load, MemorySpecOptions, SOURCE, categories=tuple(REQUIREMENTS), generated=True)

@@ -6,151 +6,130 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, PlainValidator
 
 from memrepro.benchmarks.catalog import Benchmark
-from memrepro.benchmarks.fields import Field
 from memrepro.benchmarks.histories import UNDATED, history_of
-from memrepro.benchmarks.releases import Releases
-from memrepro.benchmarks.sheets import Sheet
-from memrepro.benchmarks.times import time_of
+from memrepro.benchmarks.records import Location, Stripped, TableRow, Time, Words, as_text
+from memrepro.benchmarks.releases import SAMPLES, Releases
 from memrepro.core.dataset import Case, Dataset, Gold, Item, Question, Session, Turn
 from memrepro.core.digests import digest, file_digest
-from memrepro.core.errors import InputError
 from memrepro.core.record import NoOptions
 from memrepro.core.tables import first_spellings, table_texts
 
-SAMPLE = Path(__file__).parents[1].joinpath("own_data_sample.csv")
-SHEET = Sheet(
-    required=[],
-    optional=[
-        "case",
-        "session",
-        "time",
-        "id",
-        "speaker",
-        "text",
-        "question",
-        "answer",
-        "evidence",
-        "category",
-    ],
-    doc="docs/benchmarks/own-data.md",
-    closed=True,
-)
+SAMPLE = SAMPLES / "own_data.csv"
 ONLY_CASE = "history"
 NO_CATEGORY = "uncategorised"
 _LABEL_CHARACTERS = 64
 
 
+def _as_label(value: object) -> str:
+    label = unicodedata.normalize("NFC", as_text(value).strip())
+    if not label.isprintable() or len(label) > _LABEL_CHARACTERS:
+        raise ValueError(f"must be one line of at most {_LABEL_CHARACTERS} characters")
+    return label
+
+
+_Label = Annotated[str, PlainValidator(_as_label)]
+
+
+class _OwnRow(TableRow):
+    model_config = ConfigDict(extra="forbid")
+    doc = "docs/benchmarks/own-data.md"
+
+    case: _Label = ""
+    session: _Label = ""
+    time: Annotated[Time | None, BeforeValidator(lambda cell: as_text(cell).strip() or None)] = None
+    id: Stripped = ""
+    speaker: Stripped = ""
+    text: Stripped = ""
+    question: Stripped = ""
+    answer: Stripped = ""
+    evidence: Any = ""  # ids, in a list or in one text
+    category: _Label = ""
+
+
 def load(path: Path, _: NoOptions) -> Dataset:
-    sheets = {file: SHEET.parse(text, file) for file, text in table_texts(path)}
-    files, records = list(sheets), [record for sheet in sheets.values() for record in sheet]
-    if not any(map(_is_question, records)):
-        raise InputError("holds no question", file=path, remedy=f"Compare it with {SHEET.doc}.")
-    categories = first_spellings(_label(record["category"]) for record in records if _is_question(record))
-    cases = tuple(
-        _case(name or ONLY_CASE, own, categories) for name, own in _grouped(records, "case").items()
-    )
+    tables = {file: _OwnRow.parse(text, file) for file, text in table_texts(path)}
+    files, rows = list(tables), [row for table in tables.values() for row in table]
+    for row in rows:
+        if bool(row.question) == bool(row.text):
+            raise row.at().error("must have either a turn's text or a question")
+    if not any(row.question for row in rows):
+        raise Location(path, _OwnRow.doc).error("holds no question")
+    categories = first_spellings(row.category for row in rows if row.question)
+    cases = tuple(_case(name or ONLY_CASE, own, categories) for name, own in _grouped(rows, "case").items())
     info = Releases("own_data", "your own data", {}, SAMPLE).identify(files[0])
-    if files[1:]:
+    if files[1:]:  # in the files' order, which is also that of the turns
         info = info.model_copy(update={"sha256": digest(list(map(file_digest, files)))})
     return Dataset(info, cases)
 
 
-def _cell(record: Field, column: str) -> str:
-    return record[column].text("").strip()
-
-
-def _is_question(record: Field) -> bool:
-    if bool(_cell(record, "question")) == bool(_cell(record, "text")):
-        raise record.error("must have either a turn's text or a question")
-    return bool(_cell(record, "question"))
-
-
-def _grouped(records: Sequence[Field], column: str) -> dict[str, list[Field]]:
+def _grouped(rows: Sequence[_OwnRow], column: str) -> dict[str, list[_OwnRow]]:
     """A blank among filled cells may mean "as above" or "none", so it is refused."""
-    groups = defaultdict[str, list[Field]](list)
-    for record in records:
-        groups[_label(record[column])].append(record)
+    groups = defaultdict[str, list[_OwnRow]](list)
+    for row in rows:
+        groups[getattr(row, column)].append(row)
     if "" in groups and len(groups) > 1:
-        raise groups[""][0][column].error("is blank, though others are not", "Fill it in on every row.")
+        raise groups[""][0].at(column).error("is blank, though others are not", "Fill it in on every row.")
     for label, earlier in first_spellings(groups).items():
         if earlier != label:
-            raise groups[label][0][column].error(
-                f"{label!r} is also written {earlier!r}", "Write it in one way."
-            )
+            cause = f"{label!r} is also written {earlier!r}"
+            raise groups[label][0].at(column).error(cause, "Write it in one way.")
     return groups
 
 
-def _label(field: Field) -> str:
-    label = unicodedata.normalize("NFC", field.text("").strip())
-    if not label.isprintable() or len(label) > _LABEL_CHARACTERS:
-        raise field.error(f"must be one line of at most {_LABEL_CHARACTERS} characters")
-    return label
-
-
-def _case(name: str, records: Sequence[Field], categories: Mapping[str, str]) -> Case:
-    asked = [record for record in records if _is_question(record)]
-    said = [record for record in records if not _is_question(record)]
+def _case(name: str, rows: Sequence[_OwnRow], categories: Mapping[str, str]) -> Case:
+    asked, said = [row for row in rows if row.question], [row for row in rows if row.text]
     if not said:
-        raise asked[0].error(f"the case {name!r} has no turns", "Spell its name as its turns do.")
+        raise asked[0].at().error(f"the case {name!r} has no turns", "Spell its name as its turns do.")
     sessions, ids = [], dict[str, str]()
     for number, (time, own) in enumerate(_sessions(said), 1):
         turns = []
-        for position, record in enumerate(own, 1):
-            # The user's ids may give the evidence away, so systems get numbers.
-            turns.append(
-                turn := Turn(f"{number}:{position}", record["speaker"].words(), _cell(record, "text"))
-            )
-            if (given := _cell(record, "id")) and ids.setdefault(given, turn.id) != turn.id:
-                raise record["id"].error(f"{given!r} is used twice in one case", "Give each turn its own.")
+        for position, row in enumerate(own, 1):
+            turn_id = f"{number}:{position}"  # the user's ids may give the evidence away
+            turns.append(Turn(turn_id, row.at("speaker").validate(Words, row.speaker), row.text))
+            if row.id and ids.setdefault(row.id, turn_id) != turn_id:
+                raise row.at("id").error(f"{row.id!r} is used twice in one case", "Give each turn its own.")
         written = f"{time:%H:%M on %d %B, %Y}".removeprefix("00:00 on ") if time else ""
         sessions.append(Session(number, time or UNDATED, written, tuple(turns)))
-    items = (
-        _item(f"{name}:{index}", record, ids, categories, sessions[-1].time)
-        for index, record in enumerate(asked)
-    )
+    items = []
+    for index, row in enumerate(asked):
+        answer = row.at("answer").validate(Words, row.answer)
+        gold = Gold(answer, categories[row.category] or NO_CATEGORY, _evidence(row, ids))
+        question = Question(row.question, row.time.time if row.time else sessions[-1].time)
+        items.append(Item(f"{name}:{index}", question, gold))
     return Case(name, history_of(sessions), tuple(items))
 
 
-def _sessions(turns: Sequence[Field]) -> list[tuple[datetime | None, list[Field]]]:
+def _sessions(turns: Sequence[_OwnRow]) -> list[tuple[datetime | None, list[_OwnRow]]]:
     """By their `session` or else by day, oldest first. A turn with no time follows the turn above it."""
     groups = _grouped(turns, "session")
     if "" in groups:
         groups, day = defaultdict(list), ""
         for turn in turns:
-            day = str(time.date()) if (time := _time(turn["time"])) else day
+            day = str(turn.time.time.date()) if turn.time else day
             groups[day].append(turn)
-    sessions = [
-        (min(filter(None, (_time(t["time"]) for t in own)), default=None), own) for own in groups.values()
-    ]
+    sessions = [(min((t.time.time for t in own if t.time), default=None), own) for own in groups.values()]
     undated = [own for time, own in sessions if time is None]
     if 0 < len(undated) < len(sessions):
-        raise undated[0][0]["time"].error("is blank, though other sessions are dated", "Date all or none.")
+        raise undated[0][0].at("time").error("is blank, though other sessions are dated", "Date all or none.")
     return sorted(sessions, key=lambda session: session[0] or UNDATED)
 
 
-def _time(field: Field) -> datetime | None:
-    return time_of(field) if field.text("").strip() else None
-
-
-def _item(
-    id_: str, record: Field, ids: Mapping[str, str], categories: Mapping[str, str], now: datetime
-) -> Item:
-    cited = _evidence(record["evidence"], ids)
+def _evidence(row: _OwnRow, ids: Mapping[str, str]) -> tuple[str, ...]:
+    where = row.at("evidence")
+    if isinstance(row.evidence, list):
+        cited = where.validate(list[Words], row.evidence)
+    else:
+        text = where.validate(Stripped, row.evidence)
+        parts = [text] if text in ids else map(str.strip, re.split(r"[;,]", text))
+        cited = [word for part in parts for word in ([part] if part in ids else part.split())]
     if unknown := [given for given in cited if given not in ids]:
-        raise record["evidence"].error(f"no turn of this case has the id {unknown[0]!r}")
-    evidence = tuple(dict.fromkeys(ids[given] for given in cited))
-    gold = Gold(record["answer"].words(), categories[_label(record["category"])] or NO_CATEGORY, evidence)
-    return Item(id_, Question(_cell(record, "question"), _time(record["time"]) or now), gold)
-
-
-def _evidence(field: Field, ids: Mapping[str, str]) -> list[str]:
-    if isinstance(field.value, list):
-        return [cited.words() for cited in field]
-    text = field.text("").strip()
-    parts = [text] if text in ids else map(str.strip, re.split(r"[;,]", text))
-    return [word for part in parts for word in ([part] if part in ids else part.split())]
+        raise where.error(f"no turn of this case has the id {unknown[0]!r}")
+    return tuple(dict.fromkeys(ids[given] for given in cited))
 
 
 BENCHMARK = Benchmark("Your own data", load, NoOptions, SAMPLE)

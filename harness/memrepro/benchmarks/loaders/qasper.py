@@ -3,41 +3,23 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field, StrictBool
 
 from memrepro.benchmarks.archives import is_tar, tar_member
 from memrepro.benchmarks.catalog import Benchmark
-from memrepro.benchmarks.documents import (
-    Document,
-    Sampling,
-    corpus,
-    drawn,
-    file_within,
-    one_line,
-    passage,
-    undated,
-)
-from memrepro.benchmarks.fields import Field
-from memrepro.benchmarks.releases import NOT_PINNED, Releases, require_ids
-from memrepro.core.dataset import Dataset, Gold, Item, Turn
+from memrepro.benchmarks.histories import Sampling, corpus, document, drawn, one_line, passage, undated
+from memrepro.benchmarks.records import DataRecord, Location, Stripped, Text, Words
+from memrepro.benchmarks.releases import SAMPLES, Releases, file_within, pinned_files, require_ids
+from memrepro.core.dataset import Case, Dataset, Gold, Item, Turn
 from memrepro.core.download import Pinned
 from memrepro.core.errors import InputError
 from memrepro.core.textfiles import decode, parse_json, read_bytes
 
 DOC = "docs/benchmarks/qasper.md"
-SAMPLE = Path(__file__).parents[1].joinpath("qasper_sample.json")
-# Unchecked: these hashes are other projects' reports.
-_BUCKET = "https://qasper-dataset.s3.us-west-2.amazonaws.com"
-TRAIN_AND_DEV = Pinned(
-    f"{_BUCKET}/qasper-train-dev-v0.3.tgz",
-    "a28fdf966db827bcee3d873107d6b6669864fb7ca8fbf73a192f5e39191bdb5a",
-    10_835_856,
-)
-TEST = Pinned(
-    f"{_BUCKET}/qasper-test-and-evaluator-v0.3.tgz",
-    "72a52a41193e2838b8074f80ac074b94f956b84886c36a61c58a7df4171bdd72",
-    3_865_061,
-)
+SAMPLE = SAMPLES / "qasper.json"
+PINS = pinned_files("qasper")
 # The first annotator's kind of answer. "disputed": that one found none, but another did.
 CATEGORIES = ("extractive", "free-form", "yes-no", "disputed", "unanswerable")
 FLOAT_TAG = "FLOAT SELECTED: "
@@ -45,6 +27,41 @@ FLOAT_TAG = "FLOAT SELECTED: "
 
 class Options(Sampling):
     split: Literal["train", "dev", "test"] = "dev"
+
+
+class _Answer(DataRecord):
+    unanswerable: StrictBool = False
+    yes_no: StrictBool | None = None
+    extractive_spans: list[Text] = []
+    free_form_answer: Stripped = ""
+    evidence: list[Text]
+
+
+class _AnswerEntry(DataRecord):
+    answer: _Answer
+
+
+class _PaperQuestion(DataRecord):
+    question_id: Words
+    question: Words
+    answers: list[_AnswerEntry] = Field(min_length=1)
+
+
+class _Section(DataRecord):
+    section_name: Text = ""
+    paragraphs: list[Stripped]
+
+
+class _Figure(DataRecord):
+    caption: Stripped = ""
+
+
+class _Paper(DataRecord):
+    title: Words
+    abstract: Stripped = ""
+    full_text: list[_Section]
+    figures_and_tables: list[_Figure] = []
+    qas: list[_PaperQuestion]
 
 
 class _Annotation(NamedTuple):
@@ -55,19 +72,20 @@ class _Annotation(NamedTuple):
 
 
 def release(options: Options) -> Pinned:
-    return TEST if options.split == "test" else TRAIN_AND_DEV
+    return PINS["test" if options.split == "test" else "train-and-dev"][0]
 
 
 def load(path: Path, options: Options) -> Dataset:
     name = f"qasper-{options.split}-v0.3.json"
     path = file_within(path, [name])
-    papers = Field(parse_json(decode(_content(path, name), path), path), path, doc=DOC)
-    if not papers.table():
-        raise papers.error("holds no papers")
-    documents = [_paper(key, papers[key]) for key in drawn(papers.table(), options)]
+    where = Location(path, DOC)
+    papers = where.validate(dict[str, Any], parse_json(decode(_content(path, name), path), path))
+    if not papers:
+        raise where.error("holds no papers")
+    documents = [_case(key, papers[key], where.at(key)) for key in drawn(papers, options)]
     require_ids((item.id for paper in documents for item in paper.items), path, "question_id")
-    releases = Releases("qasper", f"Qasper {options.split}", {"": [release(options)]}, SAMPLE, NOT_PINNED)
-    return corpus(releases.identify(path), documents, len(papers.table()), options)
+    releases = Releases("qasper", f"Qasper {options.split}", {"": [release(options)]}, SAMPLE)
+    return corpus(releases.identify(path), documents, len(papers))
 
 
 def _content(path: Path, name: str) -> bytes:
@@ -77,30 +95,26 @@ def _content(path: Path, name: str) -> bytes:
     return content
 
 
-def _paper(key: str, paper: Field) -> Document:
-    title = one_line(paper["title"].words())
-    turns = [
-        passage(f"{key}:{number}", title, heading, text)
-        for number, (heading, field) in enumerate(_paragraphs(paper), 1)
-        if (text := field.text("").strip())
-    ]
+def _case(key: str, value: object, where: Location) -> Case:
+    paper = where.validate(_Paper, value)
+    title = one_line(paper.title)
+    numbered = enumerate(_paragraphs(paper), 1)
+    turns = [passage(f"{key}:{number}", title, heading, text) for number, (heading, text) in numbered if text]
     if not turns:
-        raise paper.error("has no text")
-    return Document(key, title, lambda: turns, tuple(_item(qa, title, turns) for qa in paper["qas"]))
+        raise where.error("has no text")
+    items = (_item(qa, where.at("qas", index), title, turns) for index, qa in enumerate(paper.qas))
+    return Case(key, document(title, turns), tuple(items))
 
 
-def _paragraphs(paper: Field) -> Iterator[tuple[str, Field]]:
-    yield "Abstract", paper["abstract"]
-    for section in paper["full_text"]:
-        yield from ((section["section_name"].text(""), paragraph) for paragraph in section["paragraphs"])
-    if (floats := paper["figures_and_tables"]).value:
-        yield from (("Figures and tables", each["caption"]) for each in floats)
+def _paragraphs(paper: _Paper) -> Iterator[tuple[str, str]]:
+    yield "Abstract", paper.abstract
+    for section in paper.full_text:
+        yield from ((section.section_name, paragraph) for paragraph in section.paragraphs)
+    yield from (("Figures and tables", figure.caption) for figure in paper.figures_and_tables)
 
 
-def _item(qa: Field, title: str, turns: list[Turn]) -> Item:
-    annotations = [_annotation(wrapper["answer"]) for wrapper in qa["answers"]]
-    if not annotations:
-        raise qa["answers"].error("is empty")
+def _item(qa: _PaperQuestion, where: Location, title: str, turns: list[Turn]) -> Item:
+    annotations = [_annotation(entry.answer, where.at("answers", n)) for n, entry in enumerate(qa.answers)]
     answerable = [each for each in annotations if each.kind != "unanswerable"]
     references = [
         {"answer": each.official, "evidence": list(map(_paragraph, each.evidence)) * (each in answerable)}
@@ -116,26 +130,21 @@ def _item(qa: Field, title: str, turns: list[Turn]) -> Item:
         quotes=quotes,
         details={"references": json.dumps(references)},
     )
-    question = undated(f'About the paper "{title}": {qa["question"].words()}')
-    return Item(qa["question_id"].words(), question, gold)
+    return Item(qa.question_id, undated(f'About the paper "{title}": {qa.question}'), gold)
 
 
-def _annotation(answer: Field) -> _Annotation:
-    evidence = [quote.text() for quote in answer["evidence"]]
-    for flag in (answer["unanswerable"], answer["yes_no"]):
-        if not isinstance(flag.value, bool | None):
-            raise flag.error("must be true, false or null")
-    if answer["unanswerable"].value:
-        return _Annotation("unanswerable", "Unanswerable", "Not mentioned", evidence)
-    if spans := [span.text() for span in answer["extractive_spans"]]:
+def _annotation(answer: _Answer, where: Location) -> _Annotation:
+    if answer.unanswerable:
+        return _Annotation("unanswerable", "Unanswerable", "Not mentioned", answer.evidence)
+    if spans := answer.extractive_spans:
         accepted = "; ".join(filter(None, map(str.strip, spans)))
-        return _Annotation("extractive", ", ".join(spans), accepted, evidence)
-    if text := answer["free_form_answer"].text("").strip():
-        return _Annotation("free-form", text, text, evidence)
-    if answer["yes_no"].value is None:
-        raise answer.error("holds no answer")
-    word = "Yes" if answer["yes_no"].value else "No"
-    return _Annotation("yes-no", word, word, evidence)
+        return _Annotation("extractive", ", ".join(spans), accepted, answer.evidence)
+    if text := answer.free_form_answer:
+        return _Annotation("free-form", text, text, answer.evidence)
+    if answer.yes_no is None:
+        raise where.at("answer").error("holds no answer")
+    word = "Yes" if answer.yes_no else "No"
+    return _Annotation("yes-no", word, word, answer.evidence)
 
 
 def _paragraph(quote: str) -> str:

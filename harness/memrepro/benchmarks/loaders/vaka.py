@@ -1,33 +1,25 @@
 """Vaka: a CSV of an assistant's turns. Early sessions are memory, and later stored answers are graded."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, PlainValidator, PositiveInt, model_validator
 
-from memrepro.benchmarks import fields
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.histories import UNDATED
-from memrepro.benchmarks.releases import Releases
-from memrepro.benchmarks.sheets import Sheet
+from memrepro.benchmarks.records import Location, Stripped, TableRow, Words, as_words
+from memrepro.benchmarks.releases import SAMPLES, Releases
 from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question, Session, Turn
 from memrepro.core.errors import InputError
 from memrepro.core.record import Record
 
-SAMPLE = Path(__file__).parents[1].joinpath("vaka_sample.csv")
-SHEET = Sheet(
-    required=["session_id", "query"],
-    optional=[
-        *("deepsearch_answer", "answer_without_ref", "standard_answer", "judge_standard"),
-        *("round", "item_id", "used_doc", "doc_base"),
-    ],
-    doc="docs/benchmarks/vaka.md",
-    often_empty=["answer_without_ref", "standard_answer", "judge_standard"],
-)
+DOC = "docs/benchmarks/vaka.md"
+SAMPLE = SAMPLES / "vaka.csv"
 CATEGORIES = ("gold-answer", "rubric", "earlier-turns")  # what an answer is graded against
 STORED_ANSWER = "stored_answer"
 CONTEXT_CHARACTERS = 20_000
@@ -46,15 +38,22 @@ def _ranges(selector: str) -> list[range]:
     return ranges
 
 
+def _session_number(value: object) -> int:
+    number = as_words(value).removesuffix(".0")  # as a data frame with gaps writes it
+    if not re.fullmatch(r"[0-9]{1,9}", number) or not int(number):
+        raise ValueError(f"{as_words(value)!r} is not a whole number from 1")
+    return int(number)
+
+
 Selector = Annotated[str, AfterValidator(lambda selector: _ranges(selector) and selector)]
 
 
-class Options(Record):
+class VakaOptions(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     memory_sessions: Selector = "1-70"
     eval_sessions: Selector = "71-"
-    case_size: int = Field(default=10, gt=0)
+    case_size: PositiveInt = 10
 
     @model_validator(mode="after")
     def _apart(self) -> Self:
@@ -64,98 +63,99 @@ class Options(Record):
         return self
 
 
-@dataclass(frozen=True)
-class _Row:
-    source: fields.Field
-    position: int
-    session: int
-    case_size: int
+class _VakaTurn(TableRow):
+    doc = DOC
+    needed = ("query",)
+    often_empty = ("answer_without_ref", "standard_answer", "judge_standard")
 
-    def cell(self, column: str) -> str:
-        return self.source[column].text("").strip()
-
-    @property
-    def case(self) -> str:
-        return f"case_{(self.session - 1) // self.case_size + 1:04d}"
+    session_id: Annotated[int, PlainValidator(_session_number)]
+    query: Stripped = ""
+    deepsearch_answer: Stripped = ""
+    answer_without_ref: Stripped = ""
+    standard_answer: Stripped = ""
+    judge_standard: Stripped = ""
+    round: Stripped = ""
+    item_id: Stripped = ""
+    used_doc: Stripped = ""
+    doc_base: Stripped = ""
 
     @property
     def reply(self) -> str:
         """Without its citations."""
-        bare = re.sub(r"\n{3,}", "\n\n", _REFERENCE.sub("", self.cell("deepsearch_answer")))
-        return self.cell("answer_without_ref") or bare.strip()
+        bare = re.sub(r"\n{3,}", "\n\n", _REFERENCE.sub("", self.deepsearch_answer))
+        return self.answer_without_ref or bare.strip()
 
-    @property
-    def for_judge(self) -> str:
+    def case(self, size: int) -> str:
+        return f"case_{(self.session_id - 1) // size + 1:04d}"
+
+    def for_judge(self, case_size: int) -> str:
         facts = {
-            "case": self.case,
-            "global_session": self.session,
-            "local_session": (self.session - 1) % self.case_size + 1,
-            "round": self.cell("round").removesuffix(".0"),
-            "item_id": self.cell("item_id"),
-            "doc": self.cell("used_doc") or self.cell("doc_base"),
+            "case": self.case(case_size),
+            "global_session": self.session_id,
+            "local_session": (self.session_id - 1) % case_size + 1,
+            "round": self.round.removesuffix(".0"),
+            "item_id": self.item_id,
+            "doc": self.used_doc or self.doc_base,
         }
         header = " | ".join(f"{name}={value}" for name, value in facts.items() if value)
-        return f"[{header}]\nUser: {self.cell('query')}\nAssistant: {self.reply}".strip()
+        return f"[{header}]\nUser: {self.query}\nAssistant: {self.reply}".strip()
 
 
-def load(path: Path, options: Options) -> Dataset:
-    rows = [
-        _Row(row, position, _session(row["session_id"]), options.case_size)
-        for position, row in enumerate(SHEET.read(path))
-    ]
+def load(path: Path, options: VakaOptions) -> Dataset:
+    rows, size = _VakaTurn.read(path), options.case_size
     remembered, asked = (_among(rows, each) for each in (options.memory_sessions, options.eval_sessions))
-    history = History(("user", "assistant"), tuple(_sessions(remembered)))
+    history = History(("user", "assistant"), tuple(_sessions(remembered.values())))
     for name, found in {"memory_sessions": history.sessions, "eval_sessions": asked}.items():
         if not found:
-            remedy = f"Its sessions end at {max(row.session for row in rows)}: --set dataset.{name}=FROM-TO."
+            last = max(row.session_id for row in rows)
+            remedy = f"Its sessions end at {last}: --set dataset.{name}=FROM-TO."
             raise InputError(f"has no turn in sessions {getattr(options, name)}", file=path, remedy=remedy)
-    if not any(row.cell("deepsearch_answer") for row in asked):
-        raise fields.Field(None, path, doc=SHEET.doc).error("no evaluated row has a deepsearch_answer")
+    if not any(row.deepsearch_answer for row in asked.values()):
+        raise Location(path, DOC).error("no evaluated row has a deepsearch_answer")
     items = defaultdict[str, list[Item]](list)
-    memory, earlier = _contexts("memory", remembered, asked), _contexts("earlier", asked, asked)
-    for row, *contexts in zip(asked, memory, earlier, strict=True):
-        items[row.case].append(_item(f"{row.case}:{len(items[row.case])}", row, contexts[0] | contexts[1]))
+    memory, earlier = _contexts("memory", remembered, asked, size), _contexts("earlier", asked, asked, size)
+    for row, *contexts in zip(asked.values(), memory, earlier, strict=True):
+        case = row.case(size)
+        items[case].append(_item(f"{case}:{len(items[case])}", row, contexts[0] | contexts[1]))
     cases = tuple(Case(name, history, tuple(items[name])) for name in sorted(items))
     return Dataset(Releases("vaka", "Vaka", {}, SAMPLE).identify(path), cases)
 
 
-def _session(field: fields.Field) -> int:
-    number = field.words().removesuffix(".0")  # as a data frame with gaps writes it
-    if not re.fullmatch(r"[0-9]{1,9}", number) or not int(number):
-        raise field.error(f"{field.words()!r} is not a whole number from 1")
-    return int(number)
-
-
-def _among(rows: Sequence[_Row], selector: str) -> list[_Row]:
+def _among(rows: Iterable[_VakaTurn], selector: str) -> dict[int, _VakaTurn]:
+    """By their positions in the file."""
     ranges = _ranges(selector)
-    return [row for row in rows if any(row.session in each for each in ranges)]
+    return {n: row for n, row in enumerate(rows) if any(row.session_id in each for each in ranges)}
 
 
-def _sessions(rows: Sequence[_Row]) -> Iterator[Session]:
+def _sessions(rows: Iterable[_VakaTurn]) -> Iterator[Session]:
     turns = defaultdict[int, list[Turn]](list)
     for row in rows:
-        for role, text in (("user", row.cell("query")), ("assistant", row.reply)):
+        for role, text in (("user", row.query), ("assistant", row.reply)):
             if text:
-                turns[row.session].append(Turn(f"{row.session}:{len(turns[row.session]) + 1}", role, text))
+                session = turns[row.session_id]
+                session.append(Turn(f"{row.session_id}:{len(session) + 1}", role, text))
     return (Session(number, UNDATED, "", tuple(turns[number])) for number in sorted(turns))
 
 
-def _contexts(name: str, rows: Sequence[_Row], asked: Sequence[_Row]) -> Iterator[dict[str, str]]:
-    """For each asked row, the `rows` above it in the file: whole, or else their start and their end."""
-    texts, half = [row.for_judge for row in rows], CONTEXT_CHARACTERS // 2
-    joined, above, end = "\n\n".join(texts), 0, 0
-    for row in asked:
-        while above < len(rows) and rows[above].position < row.position:
-            above, end = above + 1, end + len(texts[above]) + 2 * bool(above)
+def _contexts(
+    name: str, rows: Mapping[int, _VakaTurn], asked: Iterable[int], case_size: int
+) -> Iterator[dict[str, str]]:
+    """For each asked position, the `rows` above it in the file: whole, or else their start and their end."""
+    texts, positions = [row.for_judge(case_size) for row in rows.values()], list(rows)
+    joined, half = "\n\n".join(texts), CONTEXT_CHARACTERS // 2
+    ends = [0, *(length - 2 for length in accumulate(len(text) + 2 for text in texts))]
+    for position in asked:
+        end = ends[bisect_left(positions, position)]
         cut = end > CONTEXT_CHARACTERS
         yield {name: joined[: half if cut else end], f"{name}_end": joined[end - half : end] if cut else ""}
 
 
-def _item(id_: str, row: _Row, contexts: dict[str, str]) -> Item:
-    answer, rubric = row.cell("standard_answer"), row.cell("judge_standard")
+def _item(id_: str, row: _VakaTurn, contexts: dict[str, str]) -> Item:
+    answer, rubric = row.standard_answer, row.judge_standard
     category = "gold-answer" if answer else "rubric" if rubric else "earlier-turns"
-    question = Question(row.source["query"].words(), UNDATED, {STORED_ANSWER: row.cell("deepsearch_answer")})
+    text = row.at("query").validate(Words, row.query)
+    question = Question(text, UNDATED, {STORED_ANSWER: row.deepsearch_answer})
     return Item(id_, question, Gold(answer, category, (), rubric=(rubric,) * bool(rubric), details=contexts))
 
 
-BENCHMARK = Benchmark("Vaka", load, Options, SAMPLE, categories=CATEGORIES)
+BENCHMARK = Benchmark("Vaka", load, VakaOptions, SAMPLE, categories=CATEGORIES)

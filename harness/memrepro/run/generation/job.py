@@ -13,8 +13,15 @@ from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile
 from memrepro.run.context import metered_gateway, together
 from memrepro.run.generation.personas import Persona
-from memrepro.run.generation.questions import MOST_IN_A_CALL, shares, write_questions
-from memrepro.run.generation.story import Chapter, Shape, name_people, tell
+from memrepro.run.generation.story import (
+    MOST_IN_A_CALL,
+    GeneratedSession,
+    Shape,
+    name_people,
+    shares,
+    write_questions,
+    write_sessions,
+)
 from memrepro.run.generation.writer import Writer
 from memrepro.run.ledger import open_side_ledger
 from memrepro.run.usage import notes_on_all, passed_caps
@@ -47,7 +54,7 @@ class GenerateJob:
         return sum((not pair[0].name) + len(pair) + self.shape.sessions + asking for pair in self.pairs)
 
     async def carry_out(self, say: Callable[[str], None]) -> Generated:
-        delivery, endpoint = Generated(), self.profile.endpoints["answer"]
+        generated, endpoint = Generated(), self.profile.endpoints["answer"]
         with open_side_ledger(self.folder, write=True) as ledger:
             gateway = metered_gateway(
                 ledger,
@@ -59,54 +66,51 @@ class GenerateJob:
             async with gateway:
                 names = (f"gen-{self.shape.seed}-{number:03d}" for number in range(1, len(self.pairs) + 1))
                 await together(
-                    self._deliver(Writer(name, endpoint, gateway, ledger), pair, delivery, say)
+                    self._generate(Writer(name, endpoint, gateway, ledger), pair, generated, say)
                     for name, pair in zip(names, self.pairs, strict=True)
                 )
-            delivery.usage = total_usage(call.usage for call in ledger.calls())
-            delivery.notes += notes_on_all(ledger.calls())
-            delivery.notes += passed_caps(ledger.calls(), self.caps.max_usd, self.caps.tokens)
-        delivery.conversations.sort(key=lambda conversation: conversation["sample_id"])
-        return delivery
+            generated.usage = total_usage(call.usage for call in ledger.calls())
+            generated.notes += notes_on_all(ledger.calls())
+            generated.notes += passed_caps(ledger.calls(), self.caps.max_usd, self.caps.tokens)
+        generated.conversations.sort(key=lambda conversation: conversation["sample_id"])
+        return generated
 
-    async def _deliver(
-        self, writer: Writer, pair: list[Persona], delivery: Generated, say: Callable[[str], None]
+    async def _generate(
+        self, writer: Writer, pair: list[Persona], generated: Generated, say: Callable[[str], None]
     ) -> None:
         """One conversation's failure leaves the others running, since their calls are paid for."""
         try:
             people = await name_people(writer, pair)
-            chapters = await tell(
-                writer, people, self.shape, lambda step: say(f"{writer.conversation} {step}")
-            )
-            qa, dropped = await write_questions(
-                writer, [each.session for each in chapters], self.shape.questions
-            )
+            sessions = await write_sessions(writer, people, self.shape, say)
+            chat = [each.session for each in sessions]
+            qa, dropped = await write_questions(writer, chat, self.shape.questions)
         except RunStopped as reason:
-            delivery.problems.insert(0, reason)
+            generated.problems.insert(0, reason)
         except ModelError as error:
             remedy = error.remedy or "The same command resumes, and tries that step again."
-            delivery.problems.append(ModelError(error.cause, place=writer.conversation, remedy=remedy))
+            generated.problems.append(ModelError(error.cause, place=writer.conversation, remedy=remedy))
         else:
             origin = {
                 "labels": MODEL_LABELLED,
                 "model": writer.endpoint.spec.model,
                 "sample_id": writer.conversation,
             }
-            delivery.conversations.append({**origin, "qa": qa, **_layout(people, chapters)})
-            delivery.dropped += dropped
+            generated.conversations.append({**origin, "qa": qa, **_layout(people, sessions)})
+            generated.dropped += dropped
 
 
-def _layout(people: list[Persona], chapters: Sequence[Chapter]) -> dict[str, Any]:
+def _layout(people: list[Persona], sessions: Sequence[GeneratedSession]) -> dict[str, Any]:
     conversation: dict[str, Any] = {"speaker_a": people[0].name, "speaker_b": people[1].name}
     summaries, events = {}, {}
-    for chapter in chapters:
-        session, key = chapter.session, f"session_{chapter.session.number}"
+    for written in sessions:
+        session, key = written.session, f"session_{written.session.number}"
         conversation[f"{key}_date_time"] = session.time_as_written
         conversation[key] = [
             {"speaker": turn.speaker, "dia_id": turn.id, "text": turn.text} for turn in session.turns
         ]
-        summaries[f"{key}_summary"] = chapter.summary
+        summaries[f"{key}_summary"] = written.summary
         told = {
-            each.name: [event.text for event in chapter.events if event.person == each.name]
+            each.name: [event.text for event in written.events if event.person == each.name]
             for each in people
         }
         events[f"events_{key}"] = {**told, "date": session.time_as_written.partition(" on ")[2]}

@@ -1,10 +1,11 @@
 """Who talks: two personas that the user wrote, or a pair of MSC's lists of facts."""
 
 import random
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from memrepro.benchmarks.fields import Field
+from memrepro.benchmarks.histories import one_line
+from memrepro.benchmarks.records import DataRecord, Location, Text, Words, read_object
 from memrepro.core.download import Pinned, fetch
 from memrepro.core.errors import DownloadError, InputError
 
@@ -16,43 +17,53 @@ MSC = Pinned(
     3_055_126,
 )
 AGENT_FILES = ("agent_a.json", "agent_b.json")
-MSC_SPEAKERS = ("Speaker 1", "Speaker 2")
 
 
-@dataclass(frozen=True)
-class Persona:
+class Persona(NamedTuple):
     name: str  # empty until a model has turned MSC's facts into a person
     summary: str
 
 
+class NamedPersona(DataRecord):
+    """As a user's file or a model gives it."""
+
+    name: Words
+    persona_summary: Words
+
+
+class _MscPair(DataRecord):
+    speaker_1: list[Text]
+    speaker_2: list[Text]
+    in_dataset: Any = False  # LoCoMo's authors marked the pairs that they used
+
+
 def choose_pairs(source: Path | None, count: int, seed: int) -> list[list[Persona]]:
     if source and source.is_dir():
-        return [read_pair([Field.read(source / name, DOC) for name in AGENT_FILES])] * count
+        people = [read_object(source / name, DOC, NamedPersona) for name in AGENT_FILES]
+        return [pair_of(people, Location(source / AGENT_FILES[1], DOC))] * count
     try:
-        splits = Field.read(source or fetch(MSC), DOC)
+        source = source or fetch(MSC)
     except DownloadError as error:
         remedy = f"Give --personas that file, or a folder with {' and '.join(AGENT_FILES)}."
         raise InputError(error.cause, remedy=remedy) from None
-    if "persona_summary" in splits.table():
-        raise splits.error("is one persona", f"Name the folder that holds {' and '.join(AGENT_FILES)}.")
-    # LoCoMo's authors marked the pairs that they used.
-    unused = [entry for split in splits.table() for entry in splits[split] if not entry["in_dataset"].value]
-    pairs = [[_facts(entry[speaker]) for speaker in MSC_SPEAKERS] for entry in unused]
+    splits, where = read_object(source, DOC, dict[str, Any]), Location(source, DOC)
+    if "persona_summary" in splits:
+        raise where.error("is one persona", f"Name the folder that holds {' and '.join(AGENT_FILES)}.")
+    pairs = [
+        [Persona("", " ".join(facts).strip()) for facts in (entry.speaker_1, entry.speaker_2)]
+        for split in where.validate(dict[str, list[_MscPair]], splits).values()
+        for entry in split
+        if not entry.in_dataset
+    ]
     pairs = [pair for pair in pairs if all(persona.summary for persona in pair)]
     if len(pairs) < count:
-        raise splits.error(f"has {len(pairs)} unused pairs of personas", "Ask for fewer --conversations.")
+        raise where.error(f"has {len(pairs)} unused pairs of personas", "Ask for fewer --conversations.")
     random.Random(seed).shuffle(pairs)
     return pairs[:count]
 
 
-def read_pair(fields: list[Field]) -> list[Persona]:
-    first, second = (
-        Persona(" ".join(each["name"].words().split()), each["persona_summary"].words()) for each in fields
-    )
+def pair_of(people: list[NamedPersona], where_second: Location) -> list[Persona]:
+    first, second = (Persona(one_line(each.name), each.persona_summary) for each in people)
     if first.name.casefold() == second.name.casefold():
-        raise fields[1]["name"].error("is the other persona's name too", "Give each its own.")
+        raise where_second.at("name").error("is the other persona's name too", "Give each its own.")
     return [first, second]
-
-
-def _facts(facts: Field) -> Persona:
-    return Persona("", " ".join(fact.text() for fact in facts).strip())

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from memrepro.benchmarks.fields import Field
+from memrepro.benchmarks.records import Location
 from memrepro.core.calls import Origin
 from memrepro.core.digests import digest
 from memrepro.core.errors import InputError, ModelError
@@ -17,11 +17,13 @@ from memrepro.run.ledger import Ledger, new_attempt
 from memrepro.scoring.upstream_verdicts import outermost_object
 
 Value = TypeVar("Value")
+Parsed = TypeVar("Parsed")
+REPLY = Location("the reply", DOC)
 TRIES = 3
 SYSTEM = "You write material for a test of long-term memory. Reply with one JSON object and nothing else."
 
 
-class Drafted(Entry):
+class AcceptedReply(Entry):
     kind = "drafted"
     reply: str
 
@@ -35,22 +37,24 @@ class Writer:
     gateway: Gateway
     ledger: Ledger
 
-    async def write(self, step: str, prompt: str, read: Callable[[Field], Value]) -> Value:
-        """`read` raises `InputError` for a reply that will not do. The next try is told why."""
+    async def write(
+        self, step: str, prompt: str, kind: type[Parsed], read: Callable[[Parsed], Value]
+    ) -> Value:
+        """`read` raises `InputError` for a `kind` of reply that will not do. The next try is told why."""
         key = digest([self.endpoint.spec, server_of(self.endpoint), self.conversation, step, SYSTEM, prompt])
-        if kept := self.ledger.latest(Drafted, key).get(step):
-            return read(_parsed(kept.reply))
+        if kept := self.ledger.latest(AcceptedReply, key).get(step):
+            return read(_parsed(kept.reply, kind))
         problem = ""
         for _ in range(TRIES):
             reply = await self._ask(
                 step, key, prompt + f"\n\nAn earlier try failed: {problem}" * bool(problem)
             )
             try:
-                value = read(_parsed(reply))
+                value = read(_parsed(reply, kind))
             except InputError as error:
                 problem = error.cause
             else:
-                self.ledger.add(Drafted(reply=reply), key, step)
+                self.ledger.add(AcceptedReply(reply=reply), key, step)
                 return value
         raise ModelError(f"{step}: no usable reply in {TRIES} tries ({problem})")
 
@@ -71,8 +75,8 @@ class Writer:
         return reply
 
 
-def _parsed(reply: str) -> Field:
+def _parsed(reply: str, kind: type[Parsed]) -> Parsed:
     value = outermost_object(reply.rpartition("</think>")[2])
     if not value:
         raise InputError("the reply holds no JSON object")
-    return Field(value, "the reply", doc=DOC)
+    return REPLY.validate(kind, value)
