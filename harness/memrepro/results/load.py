@@ -26,7 +26,7 @@ def result_kind(path: Path) -> tuple[Literal["export", "rejudged", "run", "forei
         return "rejudged", file
     if not path.is_dir():
         return "foreign", path
-    from memrepro.run.result import is_run
+    from memrepro.core.outputs import is_run
 
     return "run" if is_run(path) else "foreign", path
 
