@@ -67,6 +67,11 @@ def test_a_variant_states_only_its_difference(tmp_path):
         ({"categories": ["multihop"]}, "Did you mean 'multi-hop'"),
         ({"categories": []}, "categories: is empty"),
         ({"benchmark": "other"}, "unknown benchmark"),
+        ({"metrics": ["rogue"]}, "Did you mean 'rouge'"),
+        ({"grading": {"method": "lable"}}, "Did you mean 'label'"),
+        ({"grading": {"method": "beam"}}, "lacks same_event"),
+        ({"prompts": {"judge": "{answer}"}}, "prompts.judge: lacks {gold}"),
+        ({"reading": {"tasks": {"a": {"reader": "{question}"}}}}, "reading.tasks.a.reader: lacks {context}"),
         ({"version": 2}, "version"),
     ],
 )

@@ -10,8 +10,8 @@ from memrepro.core.results import Note, Setup
 from memrepro.report import questions
 from memrepro.report.charts import Axis
 from memrepro.report.document import build_report, write_report
+from memrepro.report.groups import AuditedResult
 from memrepro.report.render import to_html, to_markdown
-from memrepro.report.subjects import Subject
 from memrepro.results.audit import Audit
 from memrepro.results.export import export
 from support.results import make_plan, make_result, with_arm, with_row, write_dataset
@@ -41,8 +41,8 @@ def write(tmp_path):
     return write
 
 
-def subject(result, dataset=None):
-    return Subject("one", result, Audit(result, [], dataset))
+def audited(result, dataset=None):
+    return AuditedResult("one", result, Audit(result, [], dataset))
 
 
 @pytest.mark.parametrize("suffix", ["html", "csv"])
@@ -67,12 +67,12 @@ def test_dataset_text_appears_only_with_data(write, dataset, data, suffix):
 )
 def test_a_shareable_answer_has_no_long_quotation_and_nothing_private(dataset, answer, shown):
     result = with_row(make_result(dataset), answer=answer)
-    assert next(questions.lines([subject(result, dataset)], shareable=True)).answer == shown
+    assert next(questions.lines([audited(result, dataset)], shareable=True))["answer"] == shown
 
 
 def test_a_model_that_goes_by_its_path_is_withheld(dataset):
     models = dict.fromkeys(("answer", "judge"), ModelSpec(provider="local", model="/home/olga/small.gguf"))
-    text = to_markdown(build_report([subject(make_result(dataset, models=models))], shareable=True))
+    text = to_markdown(build_report([audited(make_result(dataset, models=models))], shareable=True))
     assert "olga" not in text
     assert "[withheld] (local)" in text
 
@@ -83,6 +83,14 @@ def test_a_formula_stays_text(write, dataset, answer):
     rows = list(csv.DictReader(text.splitlines(keepends=True)))
     assert (len(rows), rows[0]["answer"]) == (48, f"'{answer}")
     assert {row["score"] for row in rows} == {"0.0", "1.0"}
+
+
+@pytest.mark.parametrize("answer", ["007", "NA", "1e3", "2023-05-07"])
+def test_in_a_csv_text_is_quoted_and_a_count_stays_whole_beside_a_blank(dataset, answer):
+    result = with_row(make_result(dataset), answer=answer, evidence=None)
+    text = questions.to_csv(questions.lines([audited(result)], shareable=True), shareable=True)
+    assert text.split("\r\n")[1].endswith(f',"{answer}"')
+    assert {row["evidence_total"] for row in csv.DictReader(text.splitlines())} == {"", "1"}
 
 
 def test_markdown_has_the_scores_and_methods_and_keeps_markup_as_text(write, dataset):
@@ -123,8 +131,8 @@ def test_results_with_little_in_them_still_render(dataset):
         (make_result(dataset, judged=False, keyless=True), "F1 against cost"),
         (make_result(dataset, claims=["theirs"]), "a claim that cannot be read"),
     ]:
-        lines = list(questions.lines([subject(sparse)], shareable=True))
-        assert expected in to_html(build_report([subject(sparse)], shareable=True), lines, "")
+        lines = list(questions.lines([audited(sparse)], shareable=True))
+        assert expected in to_html(build_report([audited(sparse)], shareable=True), lines, "")
 
 
 def test_a_failed_audit_heads_the_report_and_fails_the_command(dataset, tmp_path):

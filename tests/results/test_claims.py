@@ -4,6 +4,8 @@ from memrepro.cli.claims import print_best_reachable, print_claims
 from memrepro.core.calls import ModelSpec
 from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
+from memrepro.core.results import Start
+from memrepro.plan.protocol import load_protocol
 from memrepro.results.claims import assess, best_reachable, load_claim
 from support.results import PROTOCOL, hermes_plan, make_result, with_arm, write_dataset
 
@@ -50,8 +52,8 @@ def test_published_usage_is_found_by_arm(hermes):
 
 def test_a_figure_that_may_be_either_arm_is_consistent_if_one_bears_it_out(hermes):
     (assessment,) = assess(hermes)
-    assert assessment.verdict == "consistent"
-    assert {check.arms: check.verdict for check in assessment.checks} == {
+    assert assessment.conclusion == "consistent"
+    assert {check.arms: check.conclusion for check in assessment.checks} == {
         ("native",): "consistent",
         ("e2e",): "not-reproduced",
         ("preingest",): "consistent",
@@ -64,7 +66,7 @@ def test_a_figure_that_may_be_either_arm_is_consistent_if_one_bears_it_out(herme
 
 def test_a_figure_that_no_arm_bears_out_is_not_reproduced(dataset):
     result = make_result(dataset, AS_PUBLISHED | {"preingest": 0.6}, **hermes_plan(dataset))
-    assert assess(result)[0].verdict == "not-reproduced"
+    assert assess(result)[0].conclusion == "not-reproduced"
 
 
 @pytest.mark.parametrize(
@@ -85,21 +87,36 @@ def test_another_set_up_is_not_comparable_and_that_is_known_beforehand(hermes, c
     plan = hermes.provenance.plan.model_copy(update=change(hermes.provenance.plan))
     result = hermes.model_copy(update={"provenance": hermes.provenance.model_copy(update={"plan": plan})})
     for (assessment,) in (best_reachable(plan), assess(result)):
-        assert assessment.verdict == "not-comparable"
+        assert assessment.conclusion == "not-comparable"
         assert reason in assessment.deviations[0].text
 
 
+def test_another_grader_is_an_edit_unless_version_1_left_the_right_one_unnamed(hermes):
+    plan = hermes.provenance.plan
+    plan = plan.model_copy(
+        update={"protocol": load_protocol(plan.protocol.id, {"grading": {"method": "label"}})}
+    )
+    facts = hermes.provenance.model_dump(include={"memrepro", "commit", "dirty", "started", "runtime"})
+    for starts, conclusion in (
+        ([], "consistent"),
+        ([Start(**facts, code_sha256="0" * 64)], "not-comparable"),
+    ):
+        provenance = hermes.provenance.model_copy(update={"plan": plan, "starts": starts})
+        assert assess(hermes.model_copy(update={"provenance": provenance}))[0].conclusion == conclusion
+    assert best_reachable(plan)[0].deviations[0].text == "protocol: an edited locomo-openviking-hermes"
+
+
 def test_an_unfinished_or_invalid_run_is_not_comparable(hermes):
-    assert assess(hermes.model_copy(update={"status": "incomplete"}))[0].verdict == "not-comparable"
+    assert assess(hermes.model_copy(update={"status": "incomplete"}))[0].conclusion == "not-comparable"
     (invalid,) = assess(with_arm(hermes, 1, invalid_cases=["case-0"]))
-    assert (invalid.verdict, invalid.checks[0].measured) == ("not-comparable", None)
+    assert (invalid.conclusion, invalid.checks[0].measured) == ("not-comparable", None)
 
 
 @pytest.mark.parametrize(
-    ("percents", "verdicts"),
+    ("percents", "conclusions"),
     [((30, 70), ["reproduced"] * 3), ((30, 90), ["reproduced", "not-reproduced", "not-reproduced"])],
 )
-def test_a_claim_with_nothing_unknown_can_be_reproduced(dataset, tmp_path, percents, verdicts):
+def test_a_claim_with_nothing_unknown_can_be_reproduced(dataset, tmp_path, percents, conclusions):
     (tmp_path / "own.toml").write_text(OWN_CLAIM % percents)
     models = {
         role: ModelSpec(provider="p", model="lab/answer-model-2026-01-01") for role in ("answer", "judge")
@@ -108,8 +125,8 @@ def test_a_claim_with_nothing_unknown_can_be_reproduced(dataset, tmp_path, perce
     (assessment,) = assess(
         make_result(dataset, claims=[str(tmp_path / "own.toml")], dataset=release, models=models)
     )
-    assert [check.verdict for check in assessment.checks] == verdicts
-    assert (assessment.verdict, assessment.not_run) == (verdicts[-1], ["dense"])
+    assert [check.conclusion for check in assessment.checks] == conclusions
+    assert (assessment.conclusion, assessment.not_run) == (conclusions[-1], ["dense"])
 
 
 @pytest.mark.parametrize(("old", "new"), [("memory =", "memroy ="), ('system = "search"', 'system = "x"')])

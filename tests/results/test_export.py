@@ -275,4 +275,4 @@ def test_only_a_few_rows_may_be_set_aside(tmp_path, aside, ok):
     blank = dict.fromkeys(["answer", "verdict", "score", "judge_reply", "f1", "evidence"])
     for index in range(aside):
         result = with_row(result, index, status="failed", failure="filtered", set_aside="filtered", **blank)
-    assert (not check_against_plan(result, result.provenance.plan)) == ok
+    assert (not check_against_plan(result)) == ok

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from memrepro.benchmarks.loaders.locomo import SAMPLE
-from memrepro.report.subjects import Subject, group_alike
+from memrepro.report.groups import AuditedResult, group_alike
 from memrepro.results.compare import differences
 from memrepro.results.export import export
 from support import foreign
@@ -121,4 +121,4 @@ def test_other_dataset_options_are_refused_and_reported_apart(options, alike):
     results = [make_result(foreign.SAMPLE), make_result(other)]
     found = [(each.field, each.effect) for each in differences(*results)]
     assert found == ([] if alike else [("dataset.options", "refused")])
-    assert len(group_alike([Subject("", result, None) for result in results])) == (1 if alike else 2)
+    assert len(group_alike([AuditedResult("", result, None) for result in results])) == (1 if alike else 2)

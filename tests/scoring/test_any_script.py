@@ -1,6 +1,7 @@
 # ruff: noqa: RUF001
 import json
 import re
+from dataclasses import replace
 from datetime import datetime
 from random import Random
 
@@ -11,9 +12,9 @@ from hypothesis import strategies as st
 from memrepro.benchmarks.documents import undated
 from memrepro.benchmarks.question_index import fingerprint
 from memrepro.core.dataset import Gold, History, Hit, Item, Session, Turn
+from memrepro.judges.decoys import overlap, shifted_date
 from memrepro.scoring import recall
-from memrepro.scoring.decoys import overlap, shifted_date
-from memrepro.scoring.metrics import Metrics, Outcome
+from memrepro.scoring.metrics import MetricInput, Metrics
 from memrepro.scoring.recall import Haystack
 from memrepro.scoring.words import search_words
 from support.command import arms_of, memrepro
@@ -31,9 +32,13 @@ OF_ANSWERS = [
 each_script = pytest.mark.parametrize("fact", FACTS.values(), ids=FACTS)
 
 
-def outcome(question, gold, answer, category="single-hop"):
+def asked(question, gold, answer, category="single-hop"):
     details = {"references": json.dumps([{"answer": gold, "evidence": []}])}
-    return Outcome(undated(question), Gold(gold, category, (), (gold,), details=details), answer)
+    return MetricInput(undated(question), Gold(gold, category, (), (gold,), details=details), answer)
+
+
+def in_english(metric, scored):
+    return Metrics([metric]).measure(replace(scored, any_script=False))
 
 
 @pytest.mark.parametrize(
@@ -61,7 +66,7 @@ def test_english_is_split_at_word_characters(text):
 @pytest.mark.parametrize("metric", OF_ANSWERS)
 def test_a_right_answer_scores_one_and_a_wrong_one_nothing(metric, fact):
     for answer, score in ((fact.right, 1), (fact.wrong, 0)):
-        assert set(Metrics([metric]).measure(outcome(fact.question, fact.gold, answer)).values()) == {score}
+        assert set(Metrics([metric]).measure(asked(fact.question, fact.gold, answer)).values()) == {score}
 
 
 @pytest.mark.parametrize(
@@ -79,15 +84,15 @@ def test_a_right_answer_scores_one_and_a_wrong_one_nothing(metric, fact):
     ],
 )
 def test_the_question_and_the_gold_decide_how_words_are_split(question, gold, answer, category, f1):
-    assert Metrics(["locomo_f1"]).measure(outcome(question, gold, answer, category)) == {
+    assert Metrics(["locomo_f1"]).measure(asked(question, gold, answer, category)) == {
         "f1": pytest.approx(f1)
     }
 
 
 @given(st.text(), st.sampled_from(OF_ANSWERS))
 def test_no_answer_changes_how_an_english_question_is_scored(answer, metric):
-    english = outcome("Whose café?", "Zoë’s — a “big” one", f"big Zoë’s {answer}")
-    assert Metrics([metric]).measure(english) == Metrics([metric], version=1).measure(english)
+    english = asked("Whose café?", "Zoë’s — a “big” one", f"big Zoë’s {answer}")
+    assert Metrics([metric]).measure(english) == in_english(metric, english)
 
 
 @pytest.mark.parametrize(
@@ -102,18 +107,16 @@ def test_no_answer_changes_how_an_english_question_is_scored(answer, metric):
         ("rouge", {"rouge1": 1.0, "rouge2": 0.0, "rougeL": 1.0}),
     ],
 )
-def test_version_1_gives_what_release_0_3_0_gave(metric, scores):
-    measured = Metrics([metric], version=1).measure(
-        outcome("在哪儿？", "厨房 抽屉 B2 नीली", "厨房 抽屉。 B2 नाला")
-    )
+def test_splitting_as_english_gives_what_release_0_3_0_gave(metric, scores):
+    measured = in_english(metric, asked("在哪儿？", "厨房 抽屉 B2 नीली", "厨房 抽屉。 B2 नाला"))
     assert measured == pytest.approx(scores)
 
 
 def test_a_quote_is_found_by_most_of_its_characters():
     gold = Gold("抽屉", "", (), quotes=("我把护照放在厨房的抽屉里",))
-    shown = Outcome(undated("护照呢？"), gold, "", [Hit(FACTS["chinese"].turn)])
+    shown = MetricInput(undated("护照呢？"), gold, "", [Hit(FACTS["chinese"].turn)])
     assert Metrics(["openviking_recall"]).measure(shown) == {"openviking_recall": 1}
-    assert Metrics(["openviking_recall"], version=1).measure(shown) == {"openviking_recall": 0}
+    assert in_english("openviking_recall", shown) == {"openviking_recall": 0}
 
 
 def test_without_an_answer_only_the_hits_are_scored():
@@ -126,7 +129,7 @@ def test_without_an_answer_only_the_hits_are_scored():
     gold = Gold("red", "", (turn.id,), quotes=(turn.text,), details=details)
     names = [*OF_ANSWERS, "right_code", "locomo_recall", "openviking_recall", "longmemeval_retrieval"]
     scores = Metrics(names, answered=False).measure(
-        Outcome(undated("?"), gold, "", [Hit(turn.text, (turn.id,))], history)
+        MetricInput(undated("?"), gold, "", [Hit(turn.text, (turn.id,))], history)
     )
     others = {name for name in scores if not name.startswith(("turn_", "session_"))}
     assert others == {"qasper_evidence_f1", "locomo_recall", "openviking_recall"}

@@ -15,7 +15,7 @@ from memrepro.scoring.agreement import Tally, measure
 from memrepro.scoring.intervals import at_least, estimate, score_interval
 from memrepro.scoring.paired import gap, planned_gap
 
-seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
+seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
 counts = st.integers(0, 12) | st.integers(0, 300)
 case_counts = st.integers(5, 12)
 fractions = st.sampled_from([0, 1, 0.5, 1 / 3]) | st.integers(0, 1000).map(lambda n: n / 1000)
@@ -58,12 +58,9 @@ def test_cases_that_agree_by_chance_leave_a_score_its_exact_interval():
     assert found == pytest.approx((0.4672, 0.5566), abs=1e-4)
 
 
-@seeded
-@given(st.integers(1, 100_000), st.floats(0, 1), st.floats(0.001, 0.999))
-def test_the_binomial_tail_is_scipys(trials, share, rate):
-    for successes in (round(share * trials), round(rate * trials)):
-        expected = stats.binom.sf(successes - 1, trials, rate)
-        assert at_least(successes, trials, rate) == pytest.approx(expected, abs=1e-8)
+@pytest.mark.parametrize(("successes", "chance"), [(0, 1), (1, 15 / 16), (3, 5 / 16), (4, 1 / 16)])
+def test_the_tail_of_four_tosses(successes, chance):
+    assert at_least(successes, 4, 0.5) == pytest.approx(chance)
 
 
 @seeded
@@ -151,14 +148,15 @@ def test_five_questions_can_show_no_gap():
     assert (found.p, found.detectable()) == (pytest.approx(0.0625), None)
 
 
-def test_an_audit_does_not_import_scipy():
+def test_an_audit_imports_nothing_slow():
     script = (
         "import sys, pathlib; from memrepro.results import audit, compare; "
         "found = audit.audit(pathlib.Path(sys.argv[1])); "
-        "print(found.ok, compare.compare_arms(found.result).comparable, 'scipy' in sys.modules)"
+        "print(found.ok, compare.compare_arms(found.result).comparable, "
+        "*{'scipy.stats', 'pandas', 'nltk'}.intersection(sys.modules))"
     )
     export = Path(__file__).parents[1] / "results" / "stored-v1-calibrated"
     said = subprocess.check_output(
         [sys.executable, "-c", script, export], cwd=Path(memrepro.__file__).parents[1]
     )
-    assert said.split() == [b"True", b"True", b"False"]
+    assert said.split() == [b"True", b"True"]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from memrepro.core.dataset import Gold
 from memrepro.plan.protocol import load_protocol
 from memrepro.protocols.templates import Templates, parse_template
-from memrepro.scoring.graders import Hearing, find_grader, reread
+from memrepro.scoring.graders import GraderInput, find_grader
 
 TEXTS = {
     "judge_system": "",
@@ -27,15 +27,15 @@ LABELLING = [
 PROTOCOLS = {name: load_protocol(f"locomo-{name}") for name in [*LABELLING, "events"]}
 
 
-def hear(name, *replies, gold=GOLD):
+def graded(name, *replies, gold=GOLD):
     protocol, shown = PROTOCOLS[name], []
 
     async def send(messages):
         shown.append(messages[-1]["content"])
         return replies[len(shown) - 1].replace("KEY", protocol.verdict_key)
 
-    hearing = Hearing("Did she?", gold, "Yes", protocol, TEMPLATES, send)
-    return asyncio.run(find_grader(protocol)(hearing)), shown
+    given = GraderInput("Did she?", gold, "Yes", protocol, TEMPLATES, send)
+    return asyncio.run(find_grader(protocol).grade(given)), shown
 
 
 @pytest.mark.parametrize(
@@ -54,11 +54,13 @@ def hear(name, *replies, gold=GOLD):
         ("mem0-paper", '{"KEY": "correct"}', None, 0),
         ("mem0-paper", 'So: {"KEY": "CORRECT"}', None, None),
         ("mem0-benchmarks", '{"final": {"KEY": "correct"}}', 1, 1),
+        ("mem0-benchmarks", '{"final": "{\\"KEY\\": \\"WRONG\\"}"}', 0, 0),
+        ("mem0-benchmarks", '{"final": {"KEY": "WRONG"}, "KEY": "CORRECT"}', 1, 1),
         ("mem0-benchmarks", '```json\n{"KEY": "CORRECT"}\n```', None, 0),
     ],
 )
 def test_a_reply_is_read_as_upstream_reads_it(protocol, reply, score, upstream):
-    grade, _ = hear(protocol, reply)
+    grade, _ = graded(protocol, reply)
     assert (grade.score, grade.scores.get("upstream_accuracy")) == (score, upstream)
 
 
@@ -67,19 +69,19 @@ def test_a_reply_is_read_as_upstream_reads_it(protocol, reply, score, upstream):
     st.lists(st.sampled_from(['{"KEY":', '{"final":', '"CORRECT"', '"wrong"', "}", "```", "[", "1", " "])),
 )
 def test_an_audit_reads_a_reply_as_its_grader_did(name, pieces):
-    grade, _ = hear(name, reply := "".join(pieces))
+    grade, _ = graded(name, reply := "".join(pieces))
     protocol = PROTOCOLS[name]
     key = protocol.verdict_key
-    assert reread(protocol.grading.method, reply.replace("KEY", key), key) == grade.score
+    assert find_grader(protocol).read_label(reply.replace("KEY", key), key) == grade
 
 
 def test_only_the_lenient_judges_lose_the_golds_reason_and_only_one_sees_evidence():
     gold = Gold(GOLD.answer, GOLD.category, (), details={"evidence": "Ana: I did."})
     shown = [
-        hear(name, "", gold=gold)[1] for name in ("mem0-paper", "mem0-benchmarks", "openviking-single-turn")
+        graded(name, "", gold=gold)[1] for name in ("mem0-paper", "mem0-benchmarks", "openviking-single-turn")
     ]
     assert shown == [["Yes; she said so"], ["Yes"], ["Yes / Ana: I did."]]
-    assert hear("openviking-single-turn", "")[1] == ["Yes"]
+    assert graded("openviking-single-turn", "")[1] == ["Yes"]
 
 
 @pytest.mark.parametrize(
@@ -93,5 +95,5 @@ def test_only_the_lenient_judges_lose_the_golds_reason_and_only_one_sees_evidenc
     ],
 )
 def test_an_event_summary_scores_the_f1_of_its_facts(recall, precision, score):
-    grade, _ = hear("events", recall, precision, gold=Gold("A. B.", "events", (), rubric=("A.", "B.")))
+    grade, _ = graded("events", recall, precision, gold=Gold("A. B.", "events", (), rubric=("A.", "B.")))
     assert grade.score == pytest.approx(score)

@@ -1,24 +1,50 @@
+# ruff: noqa: RUF001
 import json
 import math
+from random import Random
 
 import pytest
 
 from memrepro.benchmarks.documents import undated
 from memrepro.core.dataset import Gold, Hit
-from memrepro.scoring.metrics import Outcome, locomo_recall, mem0_paper, rouge
+from memrepro.core.paths import BUNDLE
+from memrepro.scoring.metrics import MetricInput
+from memrepro.scoring.metrics.ngrams import mem0_paper, rouge, treebank_words
+from memrepro.scoring.metrics.retrieval import locomo_recall, official_recall
+
+PIECES = [
+    *"a1 \n.,:;?!'\"`()[>*-$—“”‘’«»é_",
+    *(
+        "''",
+        "...",
+        "--",
+        "'s",
+        "'d",
+        "n't",
+        "'ll",
+        "'t",
+        "is",
+        "was",
+        "cannot",
+        "wanna",
+        "d'ye",
+        "more'n",
+        " ",
+    ),
+]
 
 
 def golden(folder, name):
     return [json.loads(line) for line in (folder / "golden" / name).read_text().splitlines()]
 
 
-def outcome(answer="", gold="", hits=None, **details):
-    return Outcome(undated("?"), Gold(gold, "single-hop", (), details=details), answer, hits)
+def asked(answer="", gold="", hits=None, **details):
+    return MetricInput(undated("?"), Gold(gold, "single-hop", (), details=details), answer, hits)
 
 
 def test_the_official_recall_matches_every_golden_row(test_data):
     rows = golden(test_data, "locomo_recall.jsonl")
-    found = [locomo_recall.official_recall(row["retrieved"], row["evidence"]) for row in rows]
+    found = [official_recall(row["retrieved"], row["evidence"]) for row in rows]
     assert len(rows) == 71
     assert found == pytest.approx([row["expected"] for row in rows])
 
@@ -27,7 +53,7 @@ def test_the_mem0_papers_scores_match_every_golden_row(test_data):
     rows = golden(test_data, "mem0_paper_f1_bleu.jsonl")
     assert len(rows) == 100
     for row in rows:
-        scores = mem0_paper.measure(outcome(row["prediction"], str(row["gold"])))
+        scores = mem0_paper(asked(row["prediction"], str(row["gold"])))
         assert {"f1": scores["mem0_f1"], "bleu1": scores["bleu1"]} == pytest.approx(row["expected"]), row
 
 
@@ -44,7 +70,7 @@ def test_the_mem0_papers_scores_match_every_golden_row(test_data):
     ],
 )
 def test_a_row_has_the_recall_that_enters_the_official_mean(hits, cited, expected):
-    assert locomo_recall.measure(outcome(hits=hits, cited=json.dumps(cited))) == expected
+    assert locomo_recall(asked(hits=hits, cited=json.dumps(cited))) == expected
 
 
 @pytest.mark.parametrize(
@@ -57,10 +83,31 @@ def test_a_row_has_the_recall_that_enters_the_official_mean(hits, cited, expecte
     ],
 )
 def test_the_mem0_paper_compares_unstemmed_words(answer, gold, f1, bleu):
-    assert mem0_paper.measure(outcome(answer, gold)) == pytest.approx({"mem0_f1": f1, "bleu1": bleu})
+    assert mem0_paper(asked(answer, gold)) == pytest.approx({"mem0_f1": f1, "bleu1": bleu})
 
 
 def test_rouge_counts_stems_pairs_and_order():
-    scores = rouge.measure(outcome("Vans sold by Odile", "Odile sold vans"))
+    scores = rouge(asked("Vans sold by Odile", "Odile sold vans"))
     assert scores == pytest.approx({"rouge1": 6 / 7, "rouge2": 0, "rougeL": 2 / 7})
-    assert set(rouge.measure(outcome("She leases workshops.", "she leased workshop")).values()) == {1}
+    assert set(rouge(asked("She leases workshops.", "she leased workshop")).values()) == {1}
+
+
+@pytest.fixture(scope="module")
+def nltk_words():
+    from nltk.tokenize import NLTKWordTokenizer
+
+    return NLTKWordTokenizer().tokenize
+
+
+def test_words_equal_nltks(nltk_words):
+    random = Random(0)
+    for _ in range(3000):
+        text = "".join(random.choices(PIECES, k=random.randrange(10)))
+        assert treebank_words(text) == nltk_words(text), text
+
+
+def test_words_of_the_published_answers_equal_nltks(nltk_words):
+    rows = (BUNDLE / "published-results/locomo-hermes/rows.jsonl").read_bytes().splitlines()
+    answers = sorted({json.loads(row)["answer"].lower() for row in rows})
+    assert len(answers) > 100
+    assert list(map(treebank_words, answers)) == list(map(nltk_words, answers))

@@ -5,11 +5,11 @@ import pytest
 from memrepro.benchmarks.documents import undated
 from memrepro.benchmarks.loaders import qasper
 from memrepro.core.dataset import Gold, Hit
-from memrepro.scoring.graders.zero_to_four import read_points
-from memrepro.scoring.metrics import Metrics, Outcome
-from memrepro.scoring.metrics.openviking_f1 import token_f1
-from memrepro.scoring.metrics.qasper_f1 import answer_f1, evidence_f1
-from memrepro.scoring.squad import is_refusal
+from memrepro.scoring.f1 import squad_f1
+from memrepro.scoring.graders.scales import read_points
+from memrepro.scoring.metrics import MetricInput, Metrics
+from memrepro.scoring.metrics.retrieval import evidence_f1
+from memrepro.scoring.replies import is_refusal
 
 
 def golden(test_data, name, rows):
@@ -19,14 +19,14 @@ def golden(test_data, name, rows):
 
 
 def measured(metric, gold, answer="", hits=None, history=None):
-    return Metrics([metric]).measure(Outcome(undated("?"), gold, answer, hits, history))
+    return Metrics([metric]).measure(MetricInput(undated("?"), gold, answer, hits, history))
 
 
 def test_f1_matches_openvikings_on_every_row(test_data):
     for row in golden(test_data, "openviking_f1", 378):
         prediction, gold = str(row["prediction"]), str(row["gold"])
         refusals = [row["prediction_is_refusal"], row["gold_is_refusal"]]
-        assert token_f1(prediction, gold) == pytest.approx(row["expected"], abs=1e-12), row
+        assert squad_f1(prediction, gold) == pytest.approx(row["expected"], abs=1e-12), row
         assert [is_refusal(prediction), is_refusal(gold)] == refusals, row
         score = measured("openviking_f1", Gold(gold, "", ()), prediction)["f1"]
         assert score == pytest.approx(1 if all(refusals) else row["expected"], abs=1e-12), row
@@ -53,8 +53,9 @@ def test_qaspers_two_scores_match_its_evaluator_on_every_row(test_data):
 
 
 def test_only_qasper_counts_the_word_and():
-    assert token_f1("salt and pepper", "the salt, pepper") == 1
-    assert answer_f1("salt and pepper", "the salt, pepper") == pytest.approx(0.8)
+    gold = Gold("the salt, pepper", "", (), details={"references": '[{"answer": "the salt, pepper"}]'})
+    assert measured("openviking_f1", gold, "salt and pepper") == {"f1": 1}
+    assert measured("qasper_f1", gold, "salt and pepper") == {"qasper_f1": pytest.approx(0.8)}
 
 
 def test_f1_takes_the_best_answer_and_any_two_refusals_match():

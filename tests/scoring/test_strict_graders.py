@@ -9,8 +9,8 @@ from memrepro.core.dataset import Gold
 from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
 from memrepro.plan.protocol import load_protocol
-from memrepro.scoring.graders import find_grader, grader_module, label, with_grader_named
-from memrepro.scoring.replies import clear_yes_or_no
+from memrepro.scoring.graders import binary, find_grader, scales
+from memrepro.scoring.judge import clear_yes_or_no
 from support.hearing import hear, items_of, sample
 
 ITEM = items_of(sample("longmemeval"))["kiln01"]
@@ -83,6 +83,11 @@ async def test_a_quirk_is_in_the_upstream_grader_and_figure_only(
     assert (await hear(str(file), item, answer, judge))[0].score == upstream
 
 
+@pytest.mark.parametrize("events", ["abcdefgh", "abcdefghijkl"])
+def test_a_perfect_order_scores_exactly_one(events):
+    assert scales.order_score(events, events) == 1
+
+
 async def test_a_blank_line_is_an_event_only_upstream():
     item = replace(ITEM, gold=gold("", "event-ordering", ("a", "b")))
     grade, asked = await hear("beam-builtin", item, "a\n\nb", lambda text: ordering(text).partition(",")[0])
@@ -93,17 +98,13 @@ async def test_a_blank_line_is_an_event_only_upstream():
 @pytest.mark.parametrize("name", bundled("protocol"))
 def test_our_own_prompts_are_read_strictly_and_upstream_ones_as_upstream_reads_them(name):
     protocol = load_protocol(name)
-    has_quirks = getattr(grader_module(protocol), "HAS_QUIRKS", False)
+    has_quirks = find_grader(protocol).quirks
     assert protocol.grading.method.endswith(".strict") == (has_quirks and not protocol.alternative)
 
 
 def test_the_grader_that_is_named_runs():
     assert load_protocol("locomo-openviking-hermes").grading.method == "hermes_label"
     plain = load_protocol("locomo-openviking-hermes", {"grading": {"method": "label"}})
-    assert find_grader(plain) is label.grade
-    assert [with_grader_named(plain, version).grading.method for version in (2, 1)] == [
-        "label",
-        "hermes_label",
-    ]
+    assert find_grader(plain).grade is binary.label
     with pytest.raises(InputError, match=r"label\.strict"):
         load_protocol("locomo", {"grading": {"method": "label.strict"}})

@@ -4,7 +4,7 @@ from functools import cache
 
 from memrepro.benchmarks.catalog import Source
 from memrepro.plan.protocol import load_protocol, resolve_prompts
-from memrepro.scoring.graders import Hearing, find_grader
+from memrepro.scoring.graders import GraderInput, find_grader
 
 
 def sample(benchmark, **options):
@@ -30,5 +30,5 @@ async def hear(protocol_name, item, answer, judge):
         asked.append(text := messages[-1]["content"])
         return judge(text) if callable(judge) else judge
 
-    hearing = Hearing(item.question.text, item.gold, answer, protocol, prompts, send)
-    return await find_grader(protocol)(hearing), asked
+    given = GraderInput(item.question.text, item.gold, answer, protocol, prompts, send)
+    return await find_grader(protocol).grade(given), asked

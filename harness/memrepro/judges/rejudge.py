@@ -10,17 +10,26 @@ from memrepro.core.errors import InputError
 from memrepro.core.protocol import Protocol
 from memrepro.core.results import Arm, Finding, Note, Result, Row, Status
 from memrepro.judges.runner import JudgeInput, Verdicts
+from memrepro.results.consistency import note
 from memrepro.results.importers.importer import Asked
 from memrepro.results.judged import REJUDGED_VERSION, Rejudged, read_rejudged, rejudged_file
 from memrepro.results.load import find_dataset, is_foreign, load_foreign, load_result
 from memrepro.scoring.agreement import Tally, tally, verdict_of
-from memrepro.scoring.graders import label_graders
-from memrepro.scoring.summary import group
+from memrepro.scoring.graders import label_readers
+from memrepro.scoring.summary import by_arm
 from memrepro.scoring.wording import count
+
+_ABOUT_ANSWERS = (
+    "error-as-answer",
+    "incomplete-coverage",
+    "duplicate-rows",
+    "selective-rerun",
+    "unlike-dataset",
+)
 
 
 @dataclass(frozen=True)
-class Judgeable:
+class StoredAnswers:
     result: Result
     asked: dict[str, Asked]  # by Row.question
     findings: list[Finding]  # on another project's file
@@ -37,45 +46,9 @@ class Judgeable:
         return row.question if row.case == "all" and not self.result.setup.dataset else row.case
 
 
-def open_judgeable(path: Path, data: Path | None, mapping: Mapping[str, str]) -> Judgeable:
-    if is_foreign(path):
-        imported = load_foreign(path, data, mapping)
-        source = Judgeable(imported.result, imported.asked, imported.findings, imported.texts)
-        remedy = (
-            "Give the dataset with --data, or name the fields with --map question=FIELD --map gold=FIELD."
-        )
-    else:
-        result = load_result(path)
-        dataset = find_dataset(result, path, data)
-        items = [item for case in dataset.cases for item in case.items] if dataset else []
-        earlier = read_rejudged(file) if (file := rejudged_file(path)) else None
-        findings, texts = (earlier.findings, earlier.texts) if earlier else ([], {})
-        asked = {item.id: Asked(item.question.text, item.gold) for item in items if item.id not in texts}
-        source = Judgeable(result, asked, findings, texts)
-        remedy = "Give the dataset with --data."
-    if all(row.answer is None for row in source.result.rows):
-        theirs = "If it has some, say where with --map prediction=FIELD."
-        remedy = (
-            theirs if is_foreign(path) else "Its plan had no reader, or it was exported without --answers."
-        )
-        raise InputError("holds no answers to judge", file=path, remedy=remedy)
-    if not any(map(source.task, source.result.rows)):
-        raise InputError("the questions or their gold answers are not at hand", file=path, remedy=remedy)
-    return source
-
-
-_ABOUT_ANSWERS = (
-    "error-as-answer",
-    "incomplete-coverage",
-    "duplicate-rows",
-    "selective-rerun",
-    "unlike-dataset",
-)
-
-
 @dataclass(frozen=True)
 class Rejudging:
-    source: Judgeable
+    source: StoredAnswers
     protocol: Protocol
 
     @cached_property
@@ -92,39 +65,39 @@ class Rejudging:
     def tasks(self) -> list[JudgeInput]:
         return [task for row in self.rows if (task := self.source.task(row))]
 
-    def record(self, rulings: Verdicts) -> Rejudged:
+    def record(self, verdicts: Verdicts) -> Rejudged:
         before, grader = self.source.result, self.protocol.grading.method
-        rows = [self._regraded(row, rulings) for row in self.rows]
+        rows = [self._regraded(row, verdicts) for row in self.rows]
         identity = {
             "protocol": self.protocol.id,
             "protocol_sha256": self.protocol.sha256,
-            "judge": rulings.judge.model,
+            "judge": verdicts.judge.model,
         }
         return Rejudged(
             format="memrepro-rejudged",
             version=REJUDGED_VERSION,
             memrepro=__version__,
-            verdict_key=self.protocol.verdict_key if grader in label_graders() else "",
+            verdict_key=self.protocol.verdict_key if grader in label_readers() else "",
             grader=grader,
-            usage=rulings.usage,
+            usage=verdicts.usage,
             stored_judge=before.setup.judge,
-            against_stored=dict(self._against_stored(rulings)),
+            against_stored=dict(self._against_stored(verdicts)),
             texts=self.source.texts,
             findings=list(self._findings()),
             result=Result(
                 name=before.name if before.rejudged_by else f"{before.name} (re-judged)",
                 status=_status(before, rows),
                 setup=before.setup.model_copy(update=identity),
-                arms=[_with_notes(arm, rulings.notes) for arm in before.arms],
+                arms=[_with_notes(arm, verdicts.notes) for arm in before.arms],
                 rows=rows,
-                rejudged_by=rulings.judge,
+                rejudged_by=verdicts.judge,
             ),
         )
 
-    def _regraded(self, row: Row, rulings: Verdicts) -> Row:
+    def _regraded(self, row: Row, verdicts: Verdicts) -> Row:
         """No stored verdict survives, even on a row that cannot be judged again."""
         task = self.source.task(row)
-        judged = rulings.on(task) if task else None
+        judged = verdicts.on(task) if task else None
         score = judged.score if judged else None
         changes = {
             "status": "graded" if score is not None else "failed" if row.status == "failed" else "unjudged",
@@ -136,10 +109,10 @@ class Rejudging:
         }
         return row.model_copy(update=changes)
 
-    def _against_stored(self, rulings: Verdicts) -> Iterator[tuple[str, list[Tally]]]:
-        for arm, rows in group(self.rows, lambda row: row.arm).items():
+    def _against_stored(self, verdicts: Verdicts) -> Iterator[tuple[str, list[Tally]]]:
+        for arm, rows in by_arm(self.rows).items():
             if cases := tally(
-                (self.source.cluster(row), stored, rulings.verdict(task))
+                (self.source.cluster(row), stored, verdicts.verdict(task))
                 for row in rows
                 if (stored := verdict_of(row.score)) and (task := self.source.task(row))
             ):
@@ -148,11 +121,34 @@ class Rejudging:
     def _findings(self) -> Iterator[Finding]:
         yield from (finding for finding in self.source.findings if finding.code in _ABOUT_ANSWERS)
         if left_out := len(self.source.result.rows) - len(self.rows):
-            message = f"left out {count(left_out, 'row')} in categories that the protocol does not count"
-            yield Finding(code="note", severity="info", message=message)
+            yield note(f"left out {count(left_out, 'row')} in categories that the protocol does not count")
         if lacking := sum(row.status != "failed" and not self.source.task(row) for row in self.rows):
-            message = f"{count(lacking, 'row')} had no question, gold or answer to show a judge; try --data"
-            yield Finding(code="note", severity="info", message=message)
+            yield note(f"{count(lacking, 'row')} had no question, gold or answer to show a judge; try --data")
+
+
+def open_judgeable(path: Path, data: Path | None, mapping: Mapping[str, str]) -> StoredAnswers:
+    if is_foreign(path):
+        imported = load_foreign(path, data, mapping)
+        source = StoredAnswers(imported.result, imported.asked, imported.findings, imported.texts)
+        of_answers = "If it has some, say where with --map prediction=FIELD."
+        of_golds = (
+            "Give the dataset with --data, or name the fields with --map question=FIELD --map gold=FIELD."
+        )
+    else:
+        result = load_result(path)
+        dataset = find_dataset(result, path, data)
+        items = [item for case in dataset.cases for item in case.items] if dataset else []
+        earlier = read_rejudged(file) if (file := rejudged_file(path)) else None
+        findings, texts = (earlier.findings, earlier.texts) if earlier else ([], {})
+        asked = {item.id: Asked(item.question.text, item.gold) for item in items if item.id not in texts}
+        source = StoredAnswers(result, asked, findings, texts)
+        of_answers = "Its plan had no reader, or it was exported without --answers."
+        of_golds = "Give the dataset with --data."
+    if all(row.answer is None for row in source.result.rows):
+        raise InputError("holds no answers to judge", file=path, remedy=of_answers)
+    if not any(map(source.task, source.result.rows)):
+        raise InputError("the questions or their gold answers are not at hand", file=path, remedy=of_golds)
+    return source
 
 
 def _with_notes(arm: Arm, notes: Sequence[Note]) -> Arm:

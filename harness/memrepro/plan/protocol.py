@@ -13,13 +13,13 @@ from memrepro.core.manifests import locate, overlay, read_lineage, validate
 from memrepro.core.protocol import EVERY_CATEGORY, Prompt, Protocol
 from memrepro.protocols.templates import CHOICES, Template, Templates, parse_template, slots, task_prompt
 from memrepro.protocols.upstream import read_upstream
-from memrepro.scoring.graders import grader_module
+from memrepro.scoring.graders import find_grader
 from memrepro.scoring.metrics import Metrics
 from memrepro.systems.formatters import find_formatter
 
 
 @dataclass(frozen=True)
-class Use:
+class PromptUse:
     """A prompt is given these values and no others, which is what keeps the gold from a system under test."""
 
     name: str
@@ -41,9 +41,8 @@ def load_protocol(name_or_file: str, overrides: Mapping[str, Any] = MappingProxy
         uses = prompts_of(protocol)
     except InputError as error:
         raise InputError(error.cause, file=path, remedy=error.remedy) from None
-    _check_placeholders(
-        ((use, parse_template(use.prompt)) for use in uses if isinstance(use.prompt, str)), path
-    )
+    own = [(use, parse_template(use.prompt)) for use in uses if isinstance(use.prompt, str)]
+    _check_placeholders(own, path)
     return protocol
 
 
@@ -67,51 +66,45 @@ def require_prompts(protocol: Protocol) -> Templates:
         raise InputError(f"a prompt of {protocol.id} is missing: {error.cause}", remedy=remedy) from None
 
 
-def prompts_of(protocol: Protocol) -> list[Use]:
+def prompts_of(protocol: Protocol) -> list[PromptUse]:
     return [*_judging_prompts(protocol), *_asking_prompts(protocol)]
 
 
-def _judging_prompts(protocol: Protocol) -> Iterator[Use]:
+def _judging_prompts(protocol: Protocol) -> Iterator[PromptUse]:
     grading = protocol.grading
-    grader = grader_module(protocol)
-    _require(getattr(grader, "PROMPTS", ()), grading.prompts, "grading.prompts")
-    allowed = {"question", "gold", "answer", *getattr(grader, "FIELDS", ())}
-    required = {"gold", "answer"} if grading.method.endswith("label") else set()
-    yield Use("judge_system", "prompts.judge_system", protocol.prompts.judge_system)
-    yield Use("judge", "prompts.judge", protocol.prompts.judge, allowed, required)
+    grader = find_grader(protocol)
+    _require(grader.prompts, grading.prompts, "grading.prompts")
+    allowed = {"question", "gold", "answer", *grader.fields}
+    required = {"gold", "answer"} if grader.read_label else set()
+    yield PromptUse("judge_system", "prompts.judge_system", protocol.prompts.judge_system)
+    yield PromptUse("judge", "prompts.judge", protocol.prompts.judge, allowed, required)
     for name, prompt in grading.prompts.items():
-        yield Use(name, f"grading.prompts.{name}", prompt, allowed)
+        yield PromptUse(name, f"grading.prompts.{name}", prompt, allowed)
 
 
-def _asking_prompts(protocol: Protocol) -> Iterator[Use]:
+def _asking_prompts(protocol: Protocol) -> Iterator[PromptUse]:
     prompts, reading = protocol.prompts, protocol.reading
     layout = find_formatter(reading.layout)
     asked = {"question", "date", *find_benchmark(protocol.benchmark).question_details}
     read = {*layout.fields, *asked}
-    yield Use("ingest", "prompts.ingest", prompts.ingest, {"date"})
-    yield Use("instructions", "prompts.instructions", prompts.instructions)
-    yield Use("question", "prompts.question", prompts.question, asked, {"question"})
-    yield Use("reader", "prompts.reader", prompts.reader, read, {"context", "question"})
+    yield PromptUse("ingest", "prompts.ingest", prompts.ingest, {"date"})
+    yield PromptUse("instructions", "prompts.instructions", prompts.instructions)
+    yield PromptUse("question", "prompts.question", prompts.question, asked, {"question"})
+    yield PromptUse("reader", "prompts.reader", prompts.reader, read, {"context", "question"})
     _require(layout.prompts, reading.prompts, "reading.prompts")
     for name, prompt in reading.prompts.items():
         if name == "context":
-            yield Use(name, "reading.prompts.context", prompt, read, {"context"})
+            yield PromptUse(name, "reading.prompts.context", prompt, read, {"context"})
         else:
-            yield Use(name, f"reading.prompts.{name}", prompt, asked)
+            yield PromptUse(name, f"reading.prompts.{name}", prompt, asked)
     for name, task in reading.tasks.items():
-        place = f"reading.tasks.{name}"
-        if task.question is not None:
-            yield Use(
-                task_prompt(name, "question"),
-                f"{place}.question",
-                task.question,
-                {*asked, *CHOICES},
-                {"question"},
-            )
-        if task.reader is not None:
-            yield Use(
-                task_prompt(name, "reader"), f"{place}.reader", task.reader, read, {"context", "question"}
-            )
+        for kind, own, allowed, required in (
+            ("question", task.question, {*asked, *CHOICES}, {"question"}),
+            ("reader", task.reader, read, {"context", "question"}),
+        ):
+            if own is not None:
+                place = f"reading.tasks.{name}.{kind}"
+                yield PromptUse(task_prompt(name, kind), place, own, allowed, required)
 
 
 def _require(names: Iterable[str], prompts: Mapping[str, Prompt], place: str) -> None:
@@ -130,7 +123,7 @@ def _check_categories(protocol: Protocol) -> None:
             raise InputError(error.cause, place="categories", remedy=error.remedy)
 
 
-def _check_placeholders(templates: Iterable[tuple[Use, Template]], source: Path | str) -> None:
+def _check_placeholders(templates: Iterable[tuple[PromptUse, Template]], source: Path | str) -> None:
     problems = []
     for use, template in templates:
         used = slots(template)

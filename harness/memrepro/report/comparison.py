@@ -4,7 +4,7 @@ import json
 from itertools import takewhile
 
 from memrepro.report.blocks import Block, Bullets, Table, Text
-from memrepro.results.claims import Assessment, ClaimCheck, Verdict
+from memrepro.results.claims import Assessment, ClaimCheck, Conclusion
 from memrepro.results.compare import Comparison, Difference, Pair
 from memrepro.scoring import wording
 from memrepro.scoring.intervals import MIN_CASES
@@ -15,6 +15,12 @@ _LEGEND = (
     "p is never below the exact test's, and is Holm-corrected over a metric's pairs; the interval is widened "
     "to match. Detectable is the smallest true gap that this sample would call about four times in five."
 )
+_MEANINGS: dict[Conclusion, str] = {
+    "reproduced": "The set-up is the same, and the published figures lie inside the intervals.",
+    "consistent": "The published figures lie inside the intervals, but the set-up may not be the same.",
+    "not-reproduced": "A published figure lies outside its interval.",
+    "not-comparable": "This run says nothing for or against the published figures.",
+}
 
 
 def describe(comparison: Comparison) -> list[Block]:
@@ -22,28 +28,40 @@ def describe(comparison: Comparison) -> list[Block]:
     if comparison.differences:
         rows = [[each.field, *_values(each), each.effect] for each in comparison.differences]
         blocks.append(Table(["Field", "A", "B", "Effect"], rows, labels=4))
-    if any(each.effect == "refused" for each in comparison.differences):
+    if refused := [each.field for each in comparison.differences if each.effect == "refused"]:
         refusal = "Not comparable: scores on unlike tracks, data, protocols or judges mean different things."
-        if any(
-            each.field.startswith("judge") and each.effect == "refused" for each in comparison.differences
-        ):
+        if any(field.startswith("judge") for field in refused):
             refusal += " `memrepro rejudge` has one judge grade both."
         return [*blocks, Text(refusal, "alarm")]
     if comparison.pairs:
-        blocks += [pairs_table(comparison.pairs), Text(_LEGEND, "aside")]
+        blocks += [_pairs_table(comparison.pairs), Text(_LEGEND, "aside")]
         if all(pair.p is None for pair in comparison.pairs):
             blocks.append(Text(f"No gap can be called: that takes {MIN_CASES} cases."))
     else:
-        blocks.append(
-            Text(
-                "Not comparable: no two valid arms have a score for what is known to be the same question.",
-                "alarm",
-            )
-        )
+        refusal = "Not comparable: no two valid arms have a score for what is known to be the same question."
+        blocks.append(Text(refusal, "alarm"))
     return blocks + [Text(note) for note in comparison.notes]
 
 
-def pairs_table(pairs: list[Pair]) -> Table:
+def describe_claim(assessment: Assessment) -> list[Block]:
+    claim, conclusion = assessment.claim, assessment.conclusion
+    blocks: list[Block] = [Text(f"{claim.title}: {conclusion}", "strong"), Text(_MEANINGS[conclusion])]
+    if assessment.checks:
+        headers = ["Figure", "Arm", "Published", "Measured", "Verdict"]
+        blocks.append(Table(headers, [_row(check) for check in assessment.checks], labels=2))
+    if len({(check.label, check.metric) for check in assessment.checks}) < len(assessment.checks):
+        blocks.append(Text("Where a figure may describe several arms, it holds if one of them bears it out."))
+    source = ", ".join(filter(None, (claim.source, claim.url)))
+    second_hand = " (figures taken from others' reports of it)" if claim.second_hand else ""
+    return [*blocks, *_caveats(assessment), Text(f"Source: {source}{second_hand}", "aside")]
+
+
+def describe_best(assessment: Assessment) -> list[Block]:
+    headline = f"Best reachable verdict on {assessment.claim.title}: {assessment.conclusion}"
+    return [Text(headline, "strong"), *_caveats(assessment)]
+
+
+def _pairs_table(pairs: list[Pair]) -> Table:
     rows = []
     for index, pair in enumerate(pairs):
         opens_metric = index == 0 or pairs[index - 1].metric != pair.metric
@@ -52,8 +70,8 @@ def pairs_table(pairs: list[Pair]) -> Table:
                 wording.metric_title(pair.metric) if opens_metric else "",
                 pair.a,
                 pair.b,
-                f"{wording.points(pair.delta)} n={pair.questions:,}\n{wording.signed_span(pair.interval)}",
-                f"{_outcome(pair)}\n{_odds(pair)}".strip(),
+                wording.gap_with_interval(pair.delta, pair.questions, pair.interval),
+                _outcome(pair),
                 wording.percent(pair.detectable, 1),
             ]
         )
@@ -61,13 +79,10 @@ def pairs_table(pairs: list[Pair]) -> Table:
 
 
 def _outcome(pair: Pair) -> str:
-    return pair.outcome.capitalize() if pair.outcome.endswith("higher") else pair.outcome
-
-
-def _odds(pair: Pair) -> str:
+    words = pair.outcome.capitalize() if pair.outcome.endswith("higher") else pair.outcome
     if pair.p is None:
-        return ""
-    return "p<0.001" if pair.p < 0.001 else f"p={pair.p:.3f}"
+        return words
+    return f"{words}\np<0.001" if pair.p < 0.001 else f"{words}\np={pair.p:.3f}"
 
 
 def _values(difference: Difference) -> list[str]:
@@ -83,36 +98,6 @@ def _values(difference: Difference) -> list[str]:
     return [f"{'...' * bool(start)}{text[start:end]}{'...' * (len(text) > end)}" for text in texts]
 
 
-MEANINGS: dict[Verdict, str] = {
-    "reproduced": "the set-up is the same, and the published figures lie inside the intervals",
-    "consistent": "the published figures lie inside the intervals, but the set-up may not be the same",
-    "not-reproduced": "a published figure lies outside its interval",
-    "not-comparable": "this run says nothing for or against the published figures",
-}
-
-
-def describe_claim(assessment: Assessment) -> list[Block]:
-    claim, verdict = assessment.claim, assessment.verdict
-    blocks: list[Block] = [Text(f"{claim.title}: {verdict}", "strong"), Text(_sentence(verdict))]
-    if assessment.checks:
-        headers = ["Figure", "Arm", "Published", "Measured", "Verdict"]
-        blocks.append(Table(headers, [_row(check) for check in assessment.checks], labels=2))
-    if len({(check.label, check.metric) for check in assessment.checks}) < len(assessment.checks):
-        blocks.append(Text("Where a figure may describe several arms, it holds if one of them bears it out."))
-    source = ", ".join(filter(None, (claim.source, claim.url)))
-    second_hand = " (figures taken from others' reports of it)" if claim.second_hand else ""
-    return [*blocks, *_caveats(assessment), Text(f"Source: {source}{second_hand}", "aside")]
-
-
-def describe_best(assessment: Assessment) -> list[Block]:
-    headline = f"Best reachable verdict on {assessment.claim.title}: {assessment.verdict}"
-    return [Text(headline, "strong"), *_caveats(assessment)]
-
-
-def _sentence(verdict: Verdict) -> str:
-    return f"{MEANINGS[verdict].capitalize()}."
-
-
 def _caveats(assessment: Assessment) -> list[Block]:
     deviations = assessment.deviations
     lists = {
@@ -126,9 +111,9 @@ def _caveats(assessment: Assessment) -> list[Block]:
 
 def _row(check: ClaimCheck) -> list[str]:
     figure = wording.points if check.is_gap else wording.percent
-    span = wording.signed_span if check.is_gap else wording.span
-    measured = wording.ABSENT
-    if check.measured is not None:
-        measured = f"{figure(check.measured)} n={check.questions:,}\n{span(check.interval)}"
+    cell = wording.gap_with_interval if check.is_gap else wording.with_interval
+    measured = (
+        wording.ABSENT if check.measured is None else cell(check.measured, check.questions, check.interval)
+    )
     label = f"{check.label}\n{wording.metric_title(check.metric)}"
-    return [label, " - ".join(reversed(check.arms)), figure(check.published), measured, check.verdict]
+    return [label, " - ".join(reversed(check.arms)), figure(check.published), measured, check.conclusion]

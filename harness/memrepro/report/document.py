@@ -2,35 +2,40 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from types import MappingProxyType
 
 from memrepro.benchmarks.errata import Errata
 from memrepro.core.errors import InputError
 from memrepro.core.outputs import FileKind, replace_file, require_file
 from memrepro.report import questions
 from memrepro.report.blocks import Part, Report, Text
+from memrepro.report.groups import AuditedResult, Mappings, audit_all, group_alike
 from memrepro.report.render import is_html_report, is_markdown_report, to_html, to_markdown
 from memrepro.report.sections import build_sections
-from memrepro.report.subjects import NO_MAPPINGS, Mappings, Subject, group_alike, open_subjects
 from memrepro.results.audit import Percentage
 from memrepro.results.load import is_foreign
 from memrepro.scoring.wording import headline
 
-Renderer = Callable[[list[Subject], bool], str]
+Renderer = Callable[[list[AuditedResult], bool], str]
+_UNLIKE = (
+    "These results are not known to share their track, data, questions, protocol and judge. "
+    "They are shown apart, and cannot be ranked together."
+)
 
 
 def write_report(
     paths: list[Path],
     to: Path,
     data: Path | None = None,
-    mappings: Mappings = NO_MAPPINGS,
+    mappings: Mappings = MappingProxyType({}),
     errata: Errata | None = None,
     claimed: Percentage | None = None,
-) -> list[Subject]:
+) -> list[AuditedResult]:
     """With `data` the report shows the dataset's text, and is not shareable."""
     render = require_target(to, paths, data)
-    subjects = open_subjects(paths, data, mappings, errata, claimed)
-    replace_file(to, render(subjects, data is None))
-    return subjects
+    results = audit_all(paths, data, mappings, errata, claimed)
+    replace_file(to, render(results, data is None))
+    return results
 
 
 def require_target(to: Path, paths: list[Path], *others: Path | None) -> Renderer:
@@ -45,54 +50,40 @@ def require_target(to: Path, paths: list[Path], *others: Path | None) -> Rendere
     return render
 
 
-def build_report(subjects: list[Subject], shareable: bool) -> Report:
-    groups = group_alike(subjects)
-    parts = [
-        Part(
-            headline(group.result.model_copy(update={"name": _names(group.subjects)})), build_sections(group)
-        )
-        for group in groups
-    ]
+def build_report(results: list[AuditedResult], shareable: bool) -> Report:
+    groups = group_alike(results)
+    parts = [Part(headline(group.result), build_sections(group)) for group in groups]
     notices = [
         Text(f"{each.label} failed its audit: see Findings.", "alarm")
-        for each in subjects
+        for each in results
         if not each.audit.ok
     ]
     if not shareable:
         notices.append(Text("Not shareable: this report holds the dataset's questions and answers.", "alarm"))
-    if any(each.result.provenance and each.result.provenance.plan.keyless for each in subjects):
+    if any(each.result.provenance and each.result.provenance.plan.keyless for each in results):
         notices.append(Text("A keyless run neither confirms nor refutes a published score."))
     if len(groups) > 1:
-        notices.append(
-            Text(
-                "These results are not known to share their track, data, questions, protocol and judge. "
-                "They are shown apart, and cannot be ranked together."
-            )
-        )
-    return Report(_names(subjects), notices, parts)
+        notices.append(Text(_UNLIKE))
+    return Report(", ".join(each.label for each in results), notices, parts)
 
 
-def _names(subjects: list[Subject]) -> str:
-    return ", ".join(subject.label for subject in subjects)
-
-
-def _html(subjects: list[Subject], shareable: bool) -> str:
+def _html(results: list[AuditedResult], shareable: bool) -> str:
     if not shareable:
         answers = "Questions, gold answers and the judge's replies are shown, so keep this file to yourself."
-    elif all(subject.audit.dataset for subject in subjects):
+    elif all(each.audit.dataset for each in results):
         answers = "Questions go by their ids, and quotations of the dataset are cut from answers."
     else:
         answers = "Questions go by their ids. The dataset was not at hand, so an answer may still quote it."
-    lines = list(questions.lines(subjects, shareable=shareable))
-    return to_html(build_report(subjects, shareable), lines, answers)
+    lines = list(questions.lines(results, shareable=shareable))
+    return to_html(build_report(results, shareable), lines, answers)
 
 
-def _markdown(subjects: list[Subject], _shareable: bool) -> str:
-    return to_markdown(build_report(subjects, shareable=True))  # it shows no question or answer
+def _markdown(results: list[AuditedResult], _shareable: bool) -> str:
+    return to_markdown(build_report(results, shareable=True))  # it shows no question or answer
 
 
-def _csv(subjects: list[Subject], shareable: bool) -> str:
-    return questions.to_csv(list(questions.lines(subjects, shareable=shareable)), shareable=shareable)
+def _csv(results: list[AuditedResult], shareable: bool) -> str:
+    return questions.to_csv(questions.lines(results, shareable=shareable), shareable=shareable)
 
 
 _FORMATS: dict[str, tuple[Renderer, Callable[[Path], bool]]] = {

@@ -92,9 +92,7 @@ def _against(figures: Agreement) -> list[str]:
 
 
 def _rate(rate: Figure | None) -> str:
-    if rate is None:
-        return wording.ABSENT
-    return f"{wording.percent(rate.value)} n={rate.n:,}\n{wording.span(rate.interval)}"
+    return wording.with_interval(rate.value, rate.n, rate.interval) if rate else wording.ABSENT
 
 
 def _kappa(kappa: Figure | None) -> str:

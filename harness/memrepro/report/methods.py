@@ -6,101 +6,35 @@ from memrepro.core.calls import ModelSpec
 from memrepro.core.plan import ArmSpec, Plan
 from memrepro.core.results import Provenance, Row
 from memrepro.report.blocks import Table
-from memrepro.report.subjects import Subject
+from memrepro.report.groups import AuditedResult
 from memrepro.results import privacy
 from memrepro.results.judged import Calibration
 from memrepro.scoring.intervals import MIN_CASES
 from memrepro.scoring.wording import count, percent, work
 
+_RUNTIMES = {"docker": "in isolated containers", "process": "as local processes, with no network isolation"}
+_ROLES = {"answer": "answers", "extract": "memory extraction", "embed": "embeddings"}
 _NOT_STATED = "not stated"
 
 
-def table(subject: Subject) -> Table:
-    setup, provenance = subject.result.setup, subject.result.provenance
+def table(audited: AuditedResult) -> Table:
+    setup, provenance = audited.result.setup, audited.result.provenance
+    data = setup.dataset
     rows = [
-        [
-            "Dataset",
-            f"{setup.dataset.label}\nsha256 {setup.dataset.sha256}" if setup.dataset else _NOT_STATED,
-        ],
+        ["Dataset", _with_detail(data.label, "sha256", data.sha256) if data else _NOT_STATED],
         ["Track", setup.track or _NOT_STATED],
-        ["Protocol", _with_hash(setup.protocol or _NOT_STATED, "sha256", setup.protocol_sha256)],
+        ["Protocol", _with_detail(setup.protocol or _NOT_STATED, "sha256", setup.protocol_sha256)],
         ["Judge", setup.judge or ("none" if provenance else _NOT_STATED)],
         *(_run_rows(provenance) if provenance else ()),
     ]
-    if subject.audit.seal:
-        rows.append(["Seal", subject.audit.seal])
-    redact = redactor()
-    return Table(["Setting", subject.label], [[name, redact(value)] for name, value in rows], labels=2)
+    if audited.audit.seal:
+        rows.append(["Seal", audited.audit.seal])
+    redact = _redactor()
+    return Table(["Setting", audited.label], [[name, redact(value)] for name, value in rows], labels=2)
 
 
-def redactor() -> Callable[[str], str]:
-    """A run's folder has not been through an export's checks."""
-    return privacy.Scanner((*privacy.local_rules(), *privacy.PATTERNS, privacy.ABSOLUTE_PATH)).redact
-
-
-def _run_rows(provenance: Provenance) -> Iterator[list[str]]:
-    plan = provenance.plan
-    yield ["Started", f"{provenance.started:%Y-%m-%d %H:%M %Z}".strip()]
-    version = provenance.memrepro + (", with uncommitted changes" if provenance.dirty else "")
-    yield ["memrepro", _with_hash(version, "commit", provenance.commit)]
-    for start in provenance.starts if provenance.starts[1:] else ():
-        made = f"{work(start.work) or 'nothing new'}, by {start.memrepro}"
-        made += ", with uncommitted changes" * bool(start.dirty) + f", as shard {start.shard}" * bool(
-            start.shard
-        )
-        yield [f"Start: {start.started:%Y-%m-%d %H:%M:%S}", _with_hash(made, "commit", start.commit)]
-    yield ["Runtime", provenance.runtime]
-    yield ["Profile", plan.profile + (" (keyless)" if plan.keyless else "")]
-    yield ["Seed", str(plan.seed)]
-    for role, model in plan.models.items():
-        served = sorted({each.model for each in provenance.served if each.role == role and each.model})
-        yield [
-            f"Model: {role}",
-            describe_model(model) + (f"\nserved as {', '.join(served)}" if served else ""),
-        ]
-    for name, pin in plan.pins.items():
-        yield [f"Pin: {name}", _with_hash(pin.version, "lock", pin.lock_sha256)]
-    for name, image in provenance.images.items():
-        yield [f"Image: {name}", _with_hash(image.id, "from", image.base)]
-    for name, arm in plan.arms.items():
-        yield [f"Arm: {name}", describe_arm(arm)]
-
-
-def _with_hash(text: str, kind: str, value: str | None) -> str:
-    return f"{text}\n{kind} {value}" if value else text
-
-
-def describe_model(model: ModelSpec) -> str:
-    return f"{model.model} ({', '.join(filter(None, (model.provider, model.host)))})"
-
-
-def describe_arm(arm: ArmSpec) -> str:
-    agent = "a single-turn reader" if arm.agent == "reader" else f"the {arm.agent} agent"
-    if arm.memory == "oracle":
-        return f"{agent} handed the gold evidence"
-    if arm.memory == "none":
-        return f"{agent} with no memory"
-    details = [f"{agent} with {arm.memory} memory"]
-    if arm.agent == "reader" and arm.memory != "full-context":
-        details.append(f"top {arm.top_k}")
-    if arm.agent != "reader":
-        details.append("ingested through the agent" if arm.ingest == "agent" else "ingested directly")
-    if arm.agent == "hermes":
-        details.append(f"transcript search {'on' if arm.session_search else 'off'}")
-    details += [
-        option.replace("_", " ")
-        for option in ("shared_store", "keep_questions", "stock_tools")
-        if getattr(arm, option)
-    ]
-    return ", ".join(details)
-
-
-_RUNTIMES = {"docker": "in isolated containers", "process": "as local processes, with no network isolation"}
-_ROLES = {"answer": "answers", "extract": "memory extraction", "embed": "embeddings"}
-
-
-def methods(subject: Subject) -> str:
-    result = subject.result
+def methods(audited: AuditedResult) -> str:
+    result = audited.result
     cases = len({row.case for row in result.rows})
     size = f"{count(len({row.question for row in result.rows}), 'question')} in {count(cases, 'case')}"
     if result.provenance:
@@ -108,15 +42,15 @@ def methods(subject: Subject) -> str:
     elif judge := result.rejudged_by:
         sentences = [
             f"We judged the stored answers of {result.name} ({size}) with memrepro, using "
-            f"{describe_model(judge)} and the judge's prompt of the {result.setup.protocol} protocol."
+            f"{_describe_model(judge)} and the judge's prompt of the {result.setup.protocol} protocol."
         ]
     else:
         sentences = [f"We recounted {result.name} ({size}) with memrepro, from its stored rows."]
         if any(row.score is not None for row in result.rows):
             whose = f", which it credits to {result.setup.judge}" if result.setup.judge else ""
             sentences.append(f"Accuracy is the mean of the file's own verdicts{whose}.")
-    if subject.audit.calibration:
-        sentences += _calibration_sentences(subject.audit.calibration)
+    if audited.audit.calibration:
+        sentences += _calibration_sentences(audited.audit.calibration)
     if any(row.f1 is not None for row in result.rows):
         is_locomos = not result.provenance or "locomo_f1" in result.provenance.plan.protocol.metrics
         whose = "LoCoMo's official" if is_locomos else "the protocol's"
@@ -136,38 +70,94 @@ def methods(subject: Subject) -> str:
         )
     if result.status != "complete":
         sentences.append(f"The run is {result.status}.")
-    return redactor()(" ".join(sentences))
+    return _redactor()(" ".join(sentences))
+
+
+def _redactor() -> Callable[[str], str]:
+    """A run's folder has not been through an export's checks."""
+    return privacy.Scanner((*privacy.local_rules(), *privacy.PATTERNS, privacy.ABSOLUTE_PATH)).redact
+
+
+def _run_rows(provenance: Provenance) -> Iterator[list[str]]:
+    plan = provenance.plan
+    yield ["Started", f"{provenance.started:%Y-%m-%d %H:%M %Z}".strip()]
+    version = provenance.memrepro + (", with uncommitted changes" if provenance.dirty else "")
+    yield ["memrepro", _with_detail(version, "commit", provenance.commit)]
+    for start in provenance.starts if provenance.starts[1:] else ():
+        made = f"{work(start.work) or 'nothing new'}, by {start.memrepro}"
+        made += ", with uncommitted changes" * bool(start.dirty)
+        made += f", as shard {start.shard}" * bool(start.shard)
+        yield [f"Start: {start.started:%Y-%m-%d %H:%M:%S}", _with_detail(made, "commit", start.commit)]
+    yield ["Runtime", provenance.runtime]
+    yield ["Profile", plan.profile + (" (keyless)" if plan.keyless else "")]
+    yield ["Seed", str(plan.seed)]
+    for role, model in plan.models.items():
+        served = sorted({each.model for each in provenance.served if each.role == role and each.model})
+        yield [f"Model: {role}", _with_detail(_describe_model(model), "served as", ", ".join(served))]
+    for name, pin in plan.pins.items():
+        yield [f"Pin: {name}", _with_detail(pin.version, "lock", pin.lock_sha256)]
+    for name, image in provenance.images.items():
+        yield [f"Image: {name}", _with_detail(image.id, "from", image.base)]
+    for name, arm in plan.arms.items():
+        yield [f"Arm: {name}", _describe_arm(arm)]
+
+
+def _with_detail(text: str, kind: str, value: str | None) -> str:
+    return f"{text}\n{kind} {value}" if value else text
+
+
+def _describe_model(model: ModelSpec) -> str:
+    return f"{model.model} ({', '.join(filter(None, (model.provider, model.host)))})"
+
+
+def _describe_arm(arm: ArmSpec) -> str:
+    agent = "a single-turn reader" if arm.agent == "reader" else f"the {arm.agent} agent"
+    if arm.uses_gold:
+        return f"{agent} handed the gold evidence"
+    if not arm.has_memory:
+        return f"{agent} with no memory"
+    details = [f"{agent} with {arm.memory} memory"]
+    if arm.agent == "reader" and arm.memory != "full-context":
+        details.append(f"top {arm.top_k}")
+    if arm.agent != "reader":
+        details.append("ingested through the agent" if arm.ingest == "agent" else "ingested directly")
+    if arm.agent == "hermes":
+        details.append(f"transcript search {'on' if arm.session_search else 'off'}")
+    details += [
+        option.replace("_", " ")
+        for option in ("shared_store", "keep_questions", "stock_tools")
+        if getattr(arm, option)
+    ]
+    return ", ".join(details)
 
 
 def _run_sentences(provenance: Provenance, size: str, rows: list[Row]) -> Iterator[str]:
     plan = provenance.plan
     selection = size if plan.whole else f"a slice of {size}, seed {plan.seed}"
     categories = ", ".join(sorted({row.category for row in rows}))
-    commit = (
-        f" (commit {provenance.commit[:12]}{', modified' * bool(provenance.dirty)})"
-        if provenance.commit
-        else ""
-    )
+    modified = ", modified" * bool(provenance.dirty)
+    commit = f" (commit {provenance.commit[:12]}{modified})" if provenance.commit else ""
     yield (
         f"We evaluated {count(len(plan.arms), 'arm')} on {plan.dataset.label} ({selection}; categories "
         f"{categories}; sha256 {plan.dataset.sha256[:12]}) with memrepro "
         f"{provenance.memrepro}{commit}, under the {plan.protocol.id} protocol."
     )
-    yield f"The arms were {'; '.join(f'{name} ({describe_arm(arm)})' for name, arm in plan.arms.items())}."
-    if versions := ", ".join(
-        f"{name} {pin.version}" for name, pin in plan.pins.items() if name != "embedded"
-    ):
+    yield f"The arms were {'; '.join(f'{name} ({_describe_arm(arm)})' for name, arm in plan.arms.items())}."
+    versions = ", ".join(f"{name} {pin.version}" for name, pin in plan.pins.items() if name != "embedded")
+    if versions:
         yield f"The systems ({versions}) ran {_RUNTIMES[provenance.runtime]}, from fresh state for each case."
     yield from _model_sentences(plan)
 
 
 def _model_sentences(plan: Plan) -> Iterator[str]:
     uses = [
-        f"{describe_model(model)} for {_ROLES[role]}" for role, model in plan.models.items() if role in _ROLES
+        f"{_describe_model(model)} for {_ROLES[role]}"
+        for role, model in plan.models.items()
+        if role in _ROLES
     ]
     yield f"We used {'; '.join(uses)}."
     if judge := plan.models.get("judge"):
-        yield f"Accuracy is the share of graded answers that {describe_model(judge)} judged correct."
+        yield f"Accuracy is the share of graded answers that {_describe_model(judge)} judged correct."
         temperature = (plan.protocol.grading.request | judge.set).get("temperature")
         if temperature is not None and "temperature" not in judge.drop:
             yield f"The judge's temperature was {temperature}."

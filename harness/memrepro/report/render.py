@@ -11,6 +11,10 @@ from memrepro.core.outputs import begins, legible, text_of
 from memrepro.report.blocks import Block, Bullets, Report, Table, Text
 from memrepro.report.questions import Line, columns
 
+ASSETS = Path(__file__).with_name("assets")
+is_html_report = begins(
+    r'\s*<!doctype html>.*</head>\s*<body>\s*<header>\s*<p class="brand">memrepro report</p>'
+)
 # An underscore inside a word, and brackets that no target follows, mean nothing in Markdown.
 _MARKUP = re.compile(r"[\\`*<>|&~#$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(:]|^[-+=](?=[\s=-])|(?<=^\d)[.)](?= )")
 
@@ -29,6 +33,32 @@ def is_markdown_report(file: Path) -> bool:
     """One that was edited, or pasted into another page, is the user's."""
     text = text_of(file).replace("\r\n", "\n")
     return text == _signed(text.rpartition("\n\n")[0])
+
+
+def to_html(report: Report, lines: list[Line], about_answers: str) -> str:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    templates = Environment(
+        loader=FileSystemLoader(ASSETS),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["kind"] = lambda block: type(block).__name__
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    style, script = ((ASSETS / name).read_text(encoding="utf-8") for name in ("report.css", "browser.js"))
+    names = columns(shareable=False)
+    page = templates.get_template("report.html").render(
+        report=report,
+        version=__version__,
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; img-src data:; style-src {_source(style)}; script-src {_source(script)}",
+        answers={"columns": names, "rows": [[line[name] for name in names] for line in lines]},
+        about_answers=about_answers,
+    )
+    return legible(page)
 
 
 def _signed(body: str) -> str:
@@ -52,38 +82,6 @@ def _block(block: Block) -> str:
 
 def _escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", legible(" ".join(text.split())))
-
-
-ASSETS = Path(__file__).with_name("assets")
-is_html_report = begins(
-    r'\s*<!doctype html>.*</head>\s*<body>\s*<header>\s*<p class="brand">memrepro report</p>'
-)
-
-
-def to_html(report: Report, lines: list[Line], about_answers: str) -> str:
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-    templates = Environment(
-        loader=FileSystemLoader(ASSETS),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["kind"] = lambda block: type(block).__name__
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    style, script = ((ASSETS / name).read_text(encoding="utf-8") for name in ("report.css", "browser.js"))
-    names = columns(shareable=False)
-    page = templates.get_template("report.html").render(
-        report=report,
-        version=__version__,
-        style=style,
-        script=script,
-        policy=f"default-src 'none'; img-src data:; style-src {_source(style)}; script-src {_source(script)}",
-        answers={"columns": names, "rows": [[getattr(line, name) for name in names] for line in lines]},
-        about_answers=about_answers,
-    )
-    return legible(page)
 
 
 def _source(inline: str) -> str:

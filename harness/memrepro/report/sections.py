@@ -1,4 +1,4 @@
-"""The sections of a report. To add one, write a function of a `Group` and list it in `SECTIONS`."""
+"""The sections of a report. To add one, write a function of a `ResultGroup` and list it in `SECTIONS`."""
 
 from collections.abc import Callable, Iterator, Mapping
 
@@ -7,39 +7,34 @@ from memrepro.core.results import Row
 from memrepro.report import comparison, judges, methods, tables
 from memrepro.report.blocks import Block, Bullets, Figures, Section, Table, Text
 from memrepro.report.charts import Bar, Chart, IntervalChart, Plot, Point, Series
+from memrepro.report.groups import AuditedResult, ResultGroup
 from memrepro.report.requirements import requirement_blocks
-from memrepro.report.subjects import Group, Subject
 from memrepro.results.claims import Assessment, assess
 from memrepro.results.compare import compare_arms
 from memrepro.scoring import wording
 from memrepro.scoring.intervals import Estimate, score_interval
-from memrepro.scoring.summary import ArmSummary, Scores
-from memrepro.scoring.tracing import recall_at
+from memrepro.scoring.summary import ArmSummary, Scores, recall_at
 
 _CUTOFFS = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200)
 
 
-def build_sections(group: Group) -> list[Section]:
+def build_sections(group: ResultGroup) -> list[Section]:
     sections = (Section(title, build(group)) for title, build in SECTIONS.items())
     return [section for section in sections if section.blocks]
 
 
-def _scores(group: Group) -> list[Block]:
+def _scores(group: ResultGroup) -> list[Block]:
     arms = {arm.name: arm for arm in group.summaries}
     charts = [
         _interval_chart(group, wording.metric_title(metric), metric, arms)
         for metric in tables.measured_metrics(group.summaries)
     ]
-    blocks: list[Block] = [
-        Figures(charts),
-        *tables.scores(group.summaries),
-        *requirement_blocks(group.result),
-    ]
+    blocks = [Figures(charts), *tables.scores(group.summaries), *requirement_blocks(group.result)]
     caveats = wording.caveats(group.result, group.summaries)
     return [*blocks, Bullets("Caveats", caveats)] if caveats else blocks
 
 
-def _categories(group: Group) -> list[Block]:
+def _categories(group: ResultGroup) -> list[Block]:
     names = tables.category_names(group.summaries)
     table = tables.categories(group.summaries)
     if len(names) < 2 or not table:
@@ -56,7 +51,7 @@ def _categories(group: Group) -> list[Block]:
     return [Figures(charts), *table]
 
 
-def _interval_chart(group: Group, title: str, metric: str, arms: Mapping[str, Scores]) -> Chart:
+def _interval_chart(group: ResultGroup, title: str, metric: str, arms: Mapping[str, Scores]) -> Chart:
     labels = {arm.name: wording.arm_label(arm) for arm in group.summaries}
     bars = []
     for name, scores in arms.items():
@@ -67,54 +62,49 @@ def _interval_chart(group: Group, title: str, metric: str, arms: Mapping[str, Sc
     return IntervalChart(title, bars)
 
 
-def _differences(group: Group) -> list[Block]:
+def _differences(group: ResultGroup) -> list[Block]:
     whole = compare_arms(group.result)
     pairs = [pair for pair in whole.pairs if pair.metric == group.metric]
     return comparison.describe(whole.model_copy(update={"pairs": pairs, "notes": []})) if pairs else []
 
 
-def _published(group: Group) -> list[Block]:
+def _published(group: ResultGroup) -> list[Block]:
     blocks: list[Block] = []
-    for subject in group.subjects:
+    for member in group.members:
         try:
-            assessments = assess(subject.result)
+            assessments = assess(member.result)
         except InputError:  # somebody else's export may target a claim of their own
-            blocks.append(Text(f"{subject.label} targets a claim that cannot be read here.", "alarm"))
+            blocks.append(Text(f"{member.label} targets a claim that cannot be read here.", "alarm"))
             continue
         for assessment in assessments:
             headline, meaning, *rest = comparison.describe_claim(assessment)
-            whose = [Text(f"Measured by {subject.label}.", "aside")] if len(group.subjects) > 1 else []
-            blocks += [headline, meaning, *whose, *_beside(group, subject, assessment), *rest]
+            whose = group.whose(member, "Measured by")
+            blocks += [headline, meaning, *whose, *_beside(group, member, assessment), *rest]
     return blocks
 
 
-def _beside(group: Group, subject: Subject, assessment: Assessment) -> list[Block]:
+def _beside(group: ResultGroup, member: AuditedResult, assessment: Assessment) -> list[Block]:
     """Only comparable figures share an axis."""
     bars = [
         Bar(
             check.arms[0],
-            group.styles[group.arm_label(subject, check.arms[0])],
+            group.styles[group.arm_label(member, check.arms[0])],
             check.measured,
             check.interval,
             f"{wording.percent(check.measured, 1)}, published {wording.percent(check.published, 1)}",
             check.published,
         )
         for check in assessment.checks
-        if check.measured is not None and not check.is_gap and check.verdict != "not-comparable"
+        if check.measured is not None and not check.is_gap and check.conclusion != "not-comparable"
     ]
-    return (
-        [Figures([IntervalChart("Measured, with the published score as an upright line", bars)])]
-        if bars
-        else []
-    )
+    chart = IntervalChart("Measured, with the published score as an upright line", bars)
+    return [Figures([chart])] if bars else []
 
 
-def _costs(group: Group) -> list[Block]:
+def _costs(group: ResultGroup) -> list[Block]:
     table = tables.costs(group.summaries)
-    priced = all(arm.usage.usd is not None for arm in group.summaries) and any(
-        arm.usage.usd for arm in group.summaries
-    )
-    if priced:
+    dollars = [arm.usage.usd for arm in group.summaries]
+    if None not in dollars and any(dollars):
         spending = _against(group, "cost", "US dollars, all stages", lambda arm: arm.usage.usd)
     else:
         spending = _against(group, "tokens", "Tokens in and out, all stages", _tokens)
@@ -131,7 +121,7 @@ def _tokens(arm: ArmSummary) -> float | None:
 
 
 def _against(
-    group: Group, what: str, x_title: str, measure: Callable[[ArmSummary], float | None]
+    group: ResultGroup, what: str, x_title: str, measure: Callable[[ArmSummary], float | None]
 ) -> list[Chart]:
     series = [
         Series(wording.arm_label(arm), group.styles[arm.name], [Point(x, y, arm.intervals.get(group.metric))])
@@ -141,7 +131,7 @@ def _against(
     return [Plot(f"{wording.metric_title(group.metric)} against {what}", x_title, series)] if series else []
 
 
-def _top_k(group: Group) -> list[Block]:
+def _top_k(group: ResultGroup) -> list[Block]:
     curves = {name: curve for name, rows in group.rows.items() if (curve := _curve(group, name, rows))}
     charts = list(_top_k_sweep(group))
     if not curves:
@@ -158,7 +148,7 @@ def _top_k(group: Group) -> list[Block]:
     return [Figures([plot, *charts]), Table(["Recall at k", *curves], rows)]
 
 
-def _curve(group: Group, arm: str, rows: list[Row]) -> dict[int, Estimate]:
+def _curve(group: ResultGroup, arm: str, rows: list[Row]) -> dict[int, Estimate]:
     """Recall at each cut-off, as far as the memory was asked to rank."""
     ranks = [rank for row in rows if row.evidence for rank in row.evidence.ranks or ()]
     if not ranks:
@@ -174,20 +164,20 @@ def _curve(group: Group, arm: str, rows: list[Row]) -> dict[int, Estimate]:
 def _recall_cell(recall: Estimate | None) -> str:
     if recall is None:
         return wording.ABSENT
-    return f"{wording.percent(recall.mean)} n={recall.count:,}\n{wording.span(score_interval(recall))}"
+    return wording.with_interval(recall.mean, recall.count, score_interval(recall))
 
 
-def _top_k_sweep(group: Group) -> Iterator[Chart]:
+def _top_k_sweep(group: ResultGroup) -> Iterator[Chart]:
     """The score against top-k, where one run has arms that differ in nothing else."""
     summaries = {arm.name: arm for arm in group.summaries}
     sweeps: dict[tuple[str, str], list[tuple[str, Point]]] = {}
-    for subject in group.subjects:
-        for arm in subject.result.arms:
-            name = group.arm_label(subject, arm.name)
+    for member in group.members:
+        for arm in member.result.arms:
+            name = group.arm_label(member, arm.name)
             if (spec := group.specs.get(name)) and (y := summaries[name].metrics[group.metric]) is not None:
                 rest = spec.model_dump_json(exclude={"top_k", "description"})
                 point = Point(spec.top_k, y, summaries[name].intervals.get(group.metric))
-                sweeps.setdefault((group.arm_label(subject, spec.memory), rest), []).append((name, point))
+                sweeps.setdefault((group.arm_label(member, spec.memory), rest), []).append((name, point))
     series = [
         Series(label, group.styles[arms[0][0]], sorted((point for _, point in arms), key=lambda p: p.x))
         for (label, _), arms in sweeps.items()
@@ -197,40 +187,39 @@ def _top_k_sweep(group: Group) -> Iterator[Chart]:
         yield Plot(f"{wording.metric_title(group.metric)} against top-k", "k", series, whole_x=True)
 
 
-def _judge(group: Group) -> list[Block]:
+def _judge(group: ResultGroup) -> list[Block]:
     blocks: list[Block] = []
-    for subject in group.subjects:
-        if found := judges.found_by(subject.audit):
-            whose = [Text(f"From {subject.label}.", "aside")] if len(group.subjects) > 1 else []
-            blocks += [found[0], *whose, *found[1:]]
+    for member in group.members:
+        if found := judges.found_by(member.audit):
+            blocks += [found[0], *group.whose(member, "From"), *found[1:]]
     return blocks
 
 
-def _findings(group: Group) -> list[Block]:
+def _findings(group: ResultGroup) -> list[Block]:
     blocks: list[Block] = []
-    for subject in group.subjects:
-        outcome = subject.audit
+    for member in group.members:
+        outcome = member.audit
         checked = outcome.dataset and not outcome.rejudged
         f1 = "comes from the file's own golds" if outcome.inferred else "is as stored"
         scope = "against the dataset" if checked else f"without the dataset, so any F1 {f1}"
-        blocks.append(Text(f"{subject.label} {'passed' if outcome.ok else 'failed'} its audit, {scope}."))
+        blocks.append(Text(f"{member.label} {'passed' if outcome.ok else 'failed'} its audit, {scope}."))
         if outcome.findings:
             rows = [[finding.severity, finding.code, finding.message] for finding in outcome.findings]
             blocks.append(Table(["Severity", "Code", "Finding"], rows, labels=3))
     return blocks
 
 
-SECTIONS: dict[str, Callable[[Group], list[Block]]] = {
+SECTIONS: dict[str, Callable[[ResultGroup], list[Block]]] = {
     "Scores": _scores,
     "Differences": _differences,
     "Published and measured": _published,
-    "Errata": lambda group: tables.errata(group.result, group.subjects[0].audit.errata),
+    "Errata": lambda group: tables.errata(group.result, group.members[0].audit.errata),
     "Judge": _judge,
     "By category": _categories,
     "Cost and latency": _costs,
     "Top-k": _top_k,
     "Why questions failed": lambda group: tables.causes(group.result),
     "Findings": _findings,
-    "Methods": lambda group: [Text(methods.methods(subject)) for subject in group.subjects],
-    "Provenance": lambda group: [methods.table(subject) for subject in group.subjects],
+    "Methods": lambda group: [Text(methods.methods(member)) for member in group.members],
+    "Provenance": lambda group: [methods.table(member) for member in group.members],
 }

@@ -7,7 +7,7 @@ from memrepro.benchmarks.errata import Errata, errata_apply, without_errata
 from memrepro.core.results import Result
 from memrepro.report.blocks import Block, Table, Text
 from memrepro.scoring import wording
-from memrepro.scoring.summary import METRICS, ArmSummary, Scores, group, summarise
+from memrepro.scoring.summary import METRICS, ArmSummary, Scores, by_arm, summarise
 from memrepro.scoring.tracing import CAUSES, diagnose
 
 HOW_TO_READ = "Scores are percentages of n rows, with [95% intervals] clustered by case."
@@ -18,21 +18,15 @@ def measured_metrics(summaries: list[ArmSummary]) -> list[str]:
 
 
 def scores(summaries: list[ArmSummary]) -> list[Block]:
-    headers = ["Arm", "Rows", *(wording.metric_title(metric) for metric in METRICS)]
+    headers = ["Arm", "Rows", *map(wording.metric_title, METRICS)]
     rows = [[wording.arm_label(arm), _row_counts(arm), *_score_cells(arm, METRICS)] for arm in summaries]
     blocks: list[Block] = [Table(headers, rows), Text(HOW_TO_READ, "aside")]
-    if others := list(
-        dict.fromkeys(
-            name
-            for arm in summaries
-            for name, size in arm.denominators.items()
-            if size and name not in METRICS
-        )
-    ):
-        cells = [
-            [wording.metric_title(name), *(_score_cells(arm, [name])[0] for arm in summaries)]
-            for name in others
-        ]
+    names = dict.fromkeys(name for arm in summaries for name, size in arm.denominators.items() if size)
+    if cells := [
+        [wording.metric_title(name), *(wording.score_cell(arm, name) for arm in summaries)]
+        for name in names
+        if name not in METRICS
+    ]:
         blocks.insert(1, Table(["Metric", *(arm.name for arm in summaries)], cells))
     if any(arm.unjudged for arm in summaries) and not any(arm.graded for arm in summaries):
         blocks.append(Text("No judge graded these answers, so there is no accuracy.", "aside"))
@@ -48,7 +42,7 @@ def categories(summaries: list[ArmSummary]) -> list[Block]:
             ["" if index else category, arm.name, *_score_cells(arm.categories[category], metrics)]
             for index, arm in enumerate(arms)
         ]
-    headers = ["Category", "Arm", *(wording.metric_title(metric) for metric in metrics)]
+    headers = ["Category", "Arm", *map(wording.metric_title, metrics)]
     return [Table(headers, rows, labels=2)] if metrics else []
 
 
@@ -56,9 +50,8 @@ def errata(result: Result, listed: Errata | None) -> list[Block]:
     if not errata_apply(result):
         return []
     if listed is None:
-        return [
-            Text("For scores without the questions whose gold is disputed, add --errata download.", "aside")
-        ]
+        hint = "For scores without the questions whose gold is disputed, add --errata download."
+        return [Text(hint, "aside")]
     whole, rest = summarise(result), summarise(without_errata(result, listed))
     metrics = measured_metrics(whole)
     rows = []
@@ -68,7 +61,7 @@ def errata(result: Result, listed: Errata | None) -> list[Block]:
     faulty = wording.count(len(listed.questions & {row.question for row in result.rows}), "question")
     return [
         Text(f"With and without the {faulty} whose gold is faulty according to {listed.credit}:"),
-        Table(["Arm", "Questions", *(wording.metric_title(metric) for metric in metrics)], rows, labels=2),
+        Table(["Arm", "Questions", *map(wording.metric_title, metrics)], rows, labels=2),
     ]
 
 
@@ -100,7 +93,7 @@ def costs(summaries: list[ArmSummary]) -> list[Block]:
 
 
 def causes(result: Result) -> list[Block]:
-    rows = group(result.rows, lambda row: row.arm)
+    rows = by_arm(result.rows)
     tallies = {
         arm.name: Counter(filter(None, map(diagnose, rows.get(arm.name, []))))
         for arm in result.arms
@@ -118,7 +111,7 @@ def causes(result: Result) -> list[Block]:
 
 
 def _score_cells(scores: Scores, metrics: Iterable[str]) -> list[str]:
-    return ["\n".join(wording.score_parts(scores, metric)) for metric in metrics]
+    return [wording.score_cell(scores, metric) for metric in metrics]
 
 
 def _row_counts(arm: ArmSummary) -> str:

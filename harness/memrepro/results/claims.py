@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -14,13 +14,15 @@ from memrepro.core.plan import ArmSpec, Plan
 from memrepro.core.record import Name, Record
 from memrepro.core.results import Result
 from memrepro.plan.protocol import load_protocol
-from memrepro.scoring.graders import with_grader_named
+from memrepro.run import version1
 from memrepro.scoring.intervals import MIN_CASES, Interval, estimate, score_interval
-from memrepro.scoring.paired import Values, by_question, gap
+from memrepro.scoring.paired import by_question, gap
 from memrepro.scoring.summary import METRICS
 from memrepro.scoring.wording import count
 
-Setting = str | int | bool
+ArmValue = str | int | bool
+Conclusion = Literal["reproduced", "consistent", "not-comparable", "not-reproduced"]
+BEST_FIRST: tuple[Conclusion, ...] = get_args(Conclusion)
 
 
 class Published(Record):
@@ -29,8 +31,8 @@ class Published(Record):
     label: str
     metric: str = "accuracy"
     percent: float = Field(ge=0, le=100)
-    arm: dict[str, Setting] = {}  # the arm fields that make an arm this system; empty if none can be
-    settings: dict[str, Setting] = {}  # arm fields that the publisher used; another value is a deviation
+    arm: dict[str, ArmValue] = {}  # the arm fields that make an arm this system; empty if none can be
+    settings: dict[str, ArmValue] = {}  # arm fields that the publisher used; another value is a deviation
     models: dict[Role, str] = {}  # laid over the claim's
     pins: dict[str, str] = {}
     benchmark: str | None = None  # where it is not the claim's
@@ -92,17 +94,103 @@ class Claim(Record):
         return next((score for score in self.scores if score.describes(arm)), None)
 
 
-def load_claim(name_or_file: str) -> Claim:
-    return validate(Claim, read_manifest("claim", name_or_file), locate("claim", name_or_file))
-
-
 @dataclass(frozen=True)
 class Deviation:
     text: str
     blocks: bool  # the two scores measure different things, so neither says anything of the other
 
 
-def deviations(plan: Plan, claim: Claim, score: Published, arm: str) -> list[Deviation]:
+@dataclass(frozen=True)
+class ClaimCheck:
+    """A published score against one arm, or a published gap against two."""
+
+    label: str
+    metric: str
+    published: float
+    arms: tuple[str, ...]  # a gap's baseline comes first
+    deviations: tuple[Deviation, ...]
+    conclusion: Conclusion
+    measured: float | None = None
+    questions: int = 0
+    interval: Interval | None = None
+
+    @property
+    def is_gap(self) -> bool:
+        return len(self.arms) == 2
+
+
+@dataclass(frozen=True)
+class Assessment:
+    claim: Claim
+    checks: list[ClaimCheck]
+
+    @property
+    def conclusion(self) -> Conclusion:
+        """A figure holds if any arm that it may describe bears it out. The claim is as good as its worst."""
+        figures: dict[tuple[str, str], list[Conclusion]] = {}
+        for check in self.checks:
+            figures.setdefault((check.label, check.metric), []).append(check.conclusion)
+        best = (min(conclusions, key=BEST_FIRST.index) for conclusions in figures.values())
+        return max(best, key=BEST_FIRST.index, default="not-comparable")
+
+    verdict = conclusion  # as cli/outcome.py reads it
+
+    @property
+    def deviations(self) -> list[Deviation]:
+        if not self.checks:
+            return [Deviation("no arm is a system that the claim scores", True)]
+        found = dict.fromkeys(deviation for check in self.checks for deviation in check.deviations)
+        return sorted(found, key=lambda deviation: not deviation.blocks)
+
+    @property
+    def not_run(self) -> list[str]:
+        checked = {check.label for check in self.checks}
+        return list(dict.fromkeys(score.label for score in self.claim.scores if score.label not in checked))
+
+
+def load_claim(name_or_file: str) -> Claim:
+    return validate(Claim, read_manifest("claim", name_or_file), locate("claim", name_or_file))
+
+
+def best_reachable(plan: Plan) -> list[Assessment]:
+    """The conclusions that the plan would get if every measurement agreed with its claims."""
+    return [Assessment(claim, list(_checks(plan, claim))) for claim in map(load_claim, plan.claims)]
+
+
+def assess(result: Result) -> list[Assessment]:
+    if result.provenance is None:
+        return []
+    return [
+        Assessment(best.claim, [_measure(check, result) for check in best.checks])
+        for best in best_reachable(version1.plan_as_run(result.provenance))
+    ]
+
+
+def _checks(plan: Plan, claim: Claim) -> Iterator[ClaimCheck]:
+    singles = []
+    for score, (arm, spec) in product(claim.scores, plan.arms.items()):
+        if score.describes(spec):
+            found = _deviations(plan, claim, score, arm)
+            singles.append(_at_best(claim, score.label, score.metric, score.percent / 100, {arm: found}))
+    yield from singles
+    for claimed, low, high in product(claim.gaps, singles, singles):
+        if (low.label, high.label) == (claimed.baseline, claimed.system):
+            arms = {low.arms[0]: low.deviations, high.arms[0]: high.deviations}
+            label = f"Gap: {high.label} over {low.label}"
+            yield _at_best(claim, label, low.metric, high.published - low.published, arms)
+
+
+def _at_best(
+    claim: Claim, label: str, metric: str, published: float, arms: Mapping[str, Iterable[Deviation]]
+) -> ClaimCheck:
+    found = tuple(deviation for listed in arms.values() for deviation in listed)
+    conclusion: Conclusion = "consistent" if found or claim.unknowns else "reproduced"
+    if any(deviation.blocks for deviation in found):
+        conclusion = "not-comparable"
+    return ClaimCheck(label, metric, published, tuple(arms), found, conclusion)
+
+
+def _deviations(plan: Plan, claim: Claim, score: Published, arm: str) -> list[Deviation]:
     blocking = [*_other_task(plan, claim, score), *_other_models(plan, claim, score)]
     lesser = [*_other_settings(plan, score, arm), *claim.departures]
     return [Deviation(text, True) for text in blocking] + [Deviation(text, False) for text in lesser]
@@ -142,7 +230,7 @@ def _is_edited(plan: Plan) -> bool:
     """A protocol file that extends a built-in one inherits its id, whatever else it changes."""
     if plan.protocol.id not in bundled("protocol"):
         return False
-    return with_grader_named(plan.protocol, version=1).sha256 != load_protocol(plan.protocol.id).sha256
+    return plan.protocol.sha256 != load_protocol(plan.protocol.id).sha256
 
 
 def _other_models(plan: Plan, claim: Claim, score: Published) -> Iterator[str]:
@@ -164,119 +252,26 @@ def _other_settings(plan: Plan, score: Published, arm: str) -> Iterator[str]:
             yield f"{arm}.{field}: {str(value).lower()}; published with {str(setting).lower()}"
 
 
-Verdict = Literal["reproduced", "consistent", "not-comparable", "not-reproduced"]
-BEST_FIRST: tuple[Verdict, ...] = ("reproduced", "consistent", "not-comparable", "not-reproduced")
-
-
-@dataclass(frozen=True)
-class ClaimCheck:
-    """A published score against one arm, or a published gap against two."""
-
-    label: str
-    metric: str
-    published: float
-    arms: tuple[str, ...]  # a gap's baseline comes first
-    deviations: tuple[Deviation, ...]
-    verdict: Verdict
-    measured: float | None = None
-    questions: int = 0
-    interval: Interval | None = None
-
-    @property
-    def is_gap(self) -> bool:
-        return len(self.arms) == 2
-
-
-@dataclass(frozen=True)
-class Assessment:
-    claim: Claim
-    checks: list[ClaimCheck]
-
-    @property
-    def verdict(self) -> Verdict:
-        """A figure holds if any arm that it may describe bears it out. The claim is as good as its worst."""
-        figures: dict[tuple[str, str], list[Verdict]] = {}
-        for check in self.checks:
-            figures.setdefault((check.label, check.metric), []).append(check.verdict)
-        best = (min(verdicts, key=BEST_FIRST.index) for verdicts in figures.values())
-        return max(best, key=BEST_FIRST.index, default="not-comparable")
-
-    @property
-    def deviations(self) -> list[Deviation]:
-        if not self.checks:
-            return [Deviation("no arm is a system that the claim scores", True)]
-        found = dict.fromkeys(deviation for check in self.checks for deviation in check.deviations)
-        return sorted(found, key=lambda deviation: not deviation.blocks)
-
-    @property
-    def not_run(self) -> list[str]:
-        checked = {check.label for check in self.checks}
-        return list(dict.fromkeys(score.label for score in self.claim.scores if score.label not in checked))
-
-
-def best_reachable(plan: Plan) -> list[Assessment]:
-    """The verdicts that the plan would get if every measurement agreed with its claims."""
-    return [Assessment(claim, list(_checks(plan, claim))) for claim in map(load_claim, plan.claims)]
-
-
-def assess(result: Result) -> list[Assessment]:
-    if result.provenance is None:
-        return []
-    return [
-        Assessment(best.claim, [_measure(check, result) for check in best.checks])
-        for best in best_reachable(result.provenance.plan)
-    ]
-
-
-def _checks(plan: Plan, claim: Claim) -> Iterator[ClaimCheck]:
-    singles = [
-        _at_best(
-            claim, score.label, score.metric, score.percent / 100, {arm: deviations(plan, claim, score, arm)}
-        )
-        for score in claim.scores
-        for arm, spec in plan.arms.items()
-        if score.describes(spec)
-    ]
-    yield from singles
-    for claimed, low, high in product(claim.gaps, singles, singles):
-        if (low.label, high.label) == (claimed.baseline, claimed.system):
-            arms = {low.arms[0]: low.deviations, high.arms[0]: high.deviations}
-            label = f"Gap: {high.label} over {low.label}"
-            yield _at_best(claim, label, low.metric, high.published - low.published, arms)
-
-
-def _at_best(
-    claim: Claim, label: str, metric: str, published: float, arms: Mapping[str, Iterable[Deviation]]
-) -> ClaimCheck:
-    found = tuple(deviation for listed in arms.values() for deviation in listed)
-    verdict: Verdict = "consistent" if found or claim.unknowns else "reproduced"
-    if any(deviation.blocks for deviation in found):
-        verdict = "not-comparable"
-    return ClaimCheck(label, metric, published, tuple(arms), found, verdict)
-
-
 def _measure(check: ClaimCheck, result: Result) -> ClaimCheck:
     invalid = [arm.name for arm in result.arms if arm.invalid_cases and arm.name in check.arms]
     if invalid:
         return _blocked(check, f"{invalid[0]} is invalid")
-    values = [_values(result, arm, check.metric) for arm in check.arms]
+    values = [by_question((row for row in result.rows if row.arm == arm), check.metric) for arm in check.arms]
     if check.is_gap and (paired := gap(*values)):
         check = replace(check, measured=paired.delta, questions=paired.questions, interval=paired.interval())
     elif not check.is_gap and (score := estimate(values[0].values())):
         check = replace(check, measured=score.mean, questions=score.count, interval=score_interval(score))
     if result.status != "complete":
         return _blocked(check, f"the run is {result.status}")
-    if check.verdict == "not-comparable":
+    if check.conclusion == "not-comparable":
         return check
     if check.interval is None:
         return _blocked(check, f"{check.metric} was measured on too few cases for an interval")
     low, high = check.interval
-    return check if low <= check.published <= high else replace(check, verdict="not-reproduced")
-
-
-def _values(result: Result, arm: str, metric: str) -> Values:
-    return by_question((row for row in result.rows if row.arm == arm), metric)
+    return check if low <= check.published <= high else replace(check, conclusion="not-reproduced")
 
 
 def _blocked(check: ClaimCheck, reason: str) -> ClaimCheck:
-    return replace(check, verdict="not-comparable", deviations=(*check.deviations, Deviation(reason, True)))
+    return replace(
+        check, conclusion="not-comparable", deviations=(*check.deviations, Deviation(reason, True))
+    )

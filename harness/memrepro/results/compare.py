@@ -14,7 +14,7 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from memrepro.core.record import Record
-from memrepro.core.results import Finding, Result
+from memrepro.core.results import Finding, Result, Row
 from memrepro.results.importers.arms import text_hash
 from memrepro.results.importers.vocabulary import official_ids
 from memrepro.results.judged import read_rejudged, rejudged_file
@@ -22,8 +22,19 @@ from memrepro.results.load import find_dataset, is_foreign, load_foreign, load_r
 from memrepro.scoring.intervals import ALPHA, Interval
 from memrepro.scoring.judge import judge_identity
 from memrepro.scoring.paired import by_question, gap, holm
-from memrepro.scoring.summary import group, metric_names
+from memrepro.scoring.summary import by_arm, metric_names
 from memrepro.scoring.wording import count
+
+NO_JUDGE = "no judge"
+# Options that leave the questions and histories of a file as they are.
+_IDLE_OPTIONS = {("locomo", "annotations"), ("longmemeval", "split")}
+_UNPAIRED = (
+    "Equal ids are not enough to pair two questions. That takes the same dataset, or the same text, found "
+    "once in each file or in each case. If a file has the text, say where with --map question=FIELD."
+)
+
+Fields = dict[str, Any]
+PairOutcome = Literal["a is higher", "b is higher", "too close to call", "too few cases"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,34 @@ class Side:
         return {row.question: row.case for row in self.result.rows}
 
 
+class Difference(Record):
+    field: str
+    a: JsonValue
+    b: JsonValue
+    # refused: the scores mean different things. unknown: a file does not say. noted: it may explain a gap.
+    effect: Literal["refused", "unknown", "noted"]
+
+
+class Pair(Record):
+    a: str
+    b: str
+    metric: str
+    delta: float  # b less a
+    interval: Interval | None  # corrected as p is
+    p: float | None  # Holm-corrected over this metric's pairs
+    questions: int
+    cases: int
+    detectable: float | None
+    outcome: PairOutcome
+
+
+class Comparison(Record):
+    comparable: bool
+    differences: list[Difference]
+    pairs: list[Pair]
+    notes: list[str]
+
+
 def open_sides(
     paths: list[Path], data: Path | None, mappings: Mapping[Path, Mapping[str, str]]
 ) -> list[Side]:
@@ -47,6 +86,52 @@ def open_sides(
     if all(side.result.setup.dataset for side in sides) or not any(any(s.texts.values()) for s in sides):
         return sides
     return [_with_texts(side, path) for side, path in zip(sides, paths, strict=True)]
+
+
+def compare_arms(result: Result) -> Comparison:
+    """Every arm of one result against every other."""
+    pairs = _pairs(result.rows, result.rows, list(combinations(_valid_arms(result), 2)))
+    notes = [*_caveats(result.name, result), *[f"{result.name} has only one arm."] * (len(result.arms) == 1)]
+    return Comparison(comparable=bool(pairs), differences=[], pairs=pairs, notes=notes)
+
+
+def compare(side_a: Side, side_b: Side) -> Comparison:
+    """Results with the same arms are compared arm by arm; otherwise each of A's meets each of B's."""
+    a, b = side_a.result, side_b.result
+    found = differences(a, b)
+    if any(difference.effect == "refused" for difference in found):
+        return Comparison(comparable=False, differences=found, pairs=[], notes=[])
+    matches = list(product(_valid_arms(a), _valid_arms(b)))
+    if {arm.name for arm in a.arms} == {arm.name for arm in b.arms}:
+        matches = [(one, other) for one, other in matches if one == other]
+    same = _same_questions(side_a, side_b)
+    rows = [row.model_copy(update={"question": same[row.question]}) for row in b.rows if row.question in same]
+    pairs = _pairs(a.rows, rows, matches)
+    notes = [*_caveats("A", a), *_caveats("B", b)]
+    in_a, in_b = len(side_a.cases), len(side_b.cases)
+    if not in_a == in_b == len(same):
+        shared = f"A and B are known to share {count(len(same), 'question')}, of {in_a:,} and {in_b:,}."
+        notes.append(shared + " Only those are compared." * bool(same))
+        if not (a.setup.dataset and b.setup.dataset):
+            notes.append(_UNPAIRED)
+    if unknown := [difference.field for difference in found if difference.effect == "unknown"]:
+        notes.append(f"Not stated, so a gap may come from these and not from the arms: {', '.join(unknown)}.")
+    return Comparison(comparable=bool(pairs), differences=found, pairs=pairs, notes=notes)
+
+
+def differences(a: Result, b: Result) -> list[Difference]:
+    planned = bool(a.provenance and b.provenance)
+    ours, theirs = _conditions(a, planned), _conditions(b, planned)
+    found = []
+    for key in ours | theirs:
+        one, other = ours.get(key), theirs.get(key)
+        if not planned and (one is None or other is None):
+            found.append(Difference(field=key, a=one, b=other, effect="unknown"))
+        elif one != other:
+            found.append(Difference(field=key, a=one, b=other, effect="refused"))
+    judges = _unlike(_judge(a), _judge(b), "refused")
+    options = _unlike(_options(a), _options(b), "refused")
+    return [*found, *options, *judges, *_unlike(_treatment(a), _treatment(b), "noted")]
 
 
 def _open(path: Path, data: Path | None, mapping: Mapping[str, str]) -> Side:
@@ -65,7 +150,7 @@ def _with_texts(side: Side, path: Path) -> Side:
     return replace(side, texts={**{item.id: text_hash(item.question.text) for item in items}, **side.texts})
 
 
-def same_questions(a: Side, b: Side) -> dict[str, str]:
+def _same_questions(a: Side, b: Side) -> dict[str, str]:
     """A's id for each of B's questions that A has too. Where both name a dataset, it must be the same one."""
     ours, theirs = a.cases, b.cases
     shared = [id for id in theirs if id in ours]
@@ -91,110 +176,18 @@ def _distinct(side: Side, *, with_case: bool) -> dict[tuple[str, str], str]:
     return {key: id for id, key in keys.items() if times[key] == 1}
 
 
-Fields = dict[str, Any]
-Outcome = Literal["a is higher", "b is higher", "too close to call", "too few cases"]
-NO_JUDGE = "no judge"
-# Options that leave the questions and histories of a file as they are.
-_IDLE_OPTIONS = {("locomo", "annotations"), ("longmemeval", "split")}
-_UNPAIRED = (
-    "Equal ids are not enough to pair two questions. That takes the same dataset, or the same text, found "
-    "once in each file or in each case. If a file has the text, say where with --map question=FIELD."
-)
+def _valid_arms(result: Result) -> list[str]:
+    return [arm.name for arm in result.arms if not arm.invalid_cases]
 
 
-class Difference(Record):
-    field: str
-    a: JsonValue
-    b: JsonValue
-    # refused: the scores mean different things. unknown: a file does not say. noted: it may explain a gap.
-    effect: Literal["refused", "unknown", "noted"]
-
-
-class Pair(Record):
-    a: str
-    b: str
-    metric: str
-    delta: float  # b less a
-    interval: Interval | None  # corrected as p is
-    p: float | None  # Holm-corrected over this metric's pairs
-    questions: int
-    cases: int
-    detectable: float | None
-    outcome: Outcome
-
-
-class Comparison(Record):
-    comparable: bool
-    differences: list[Difference]
-    pairs: list[Pair]
-    notes: list[str]
-
-
-@dataclass(frozen=True)
-class _Labelled:
-    label: str
-    result: Result
-
-    @property
-    def arms(self) -> list[str]:
-        return [arm.name for arm in self.result.arms if not arm.invalid_cases]
-
-    def notes(self) -> Iterator[str]:
-        if self.result.status == "incomplete":
-            yield f"{self.label} is incomplete: the questions that it finished may be the easier ones."
-        for arm in self.result.arms:
-            if arm.invalid_cases:
-                yield f"{self.label}: {arm.name} is invalid, and is left out."
-            elif arm.uses_gold:
-                yield f"{self.label}: {arm.name} was handed the gold evidence."
-
-
-def compare_arms(result: Result) -> Comparison:
-    """Every arm of one result against every other."""
-    side = _Labelled(result.name, result)
-    pairs = _pairs(result, result, list(combinations(side.arms, 2)))
-    notes = [*side.notes(), *[f"{result.name} has only one arm."] * (len(result.arms) == 1)]
-    return Comparison(comparable=bool(pairs), differences=[], pairs=pairs, notes=notes)
-
-
-def compare(side_a: Side, side_b: Side) -> Comparison:
-    """Results with the same arms are compared arm by arm; otherwise each of A's meets each of B's."""
-    a, b = side_a.result, side_b.result
-    found = differences(a, b)
-    if any(difference.effect == "refused" for difference in found):
-        return Comparison(comparable=False, differences=found, pairs=[], notes=[])
-    first, second = _Labelled("A", a), _Labelled("B", b)
-    matches = list(product(first.arms, second.arms))
-    if {arm.name for arm in a.arms} == {arm.name for arm in b.arms}:
-        matches = [(one, other) for one, other in matches if one == other]
-    same = same_questions(side_a, side_b)
-    rows = [row.model_copy(update={"question": same[row.question]}) for row in b.rows if row.question in same]
-    pairs = _pairs(a, b.model_copy(update={"rows": rows}), matches)
-    notes = [*first.notes(), *second.notes()]
-    in_a, in_b = len(side_a.cases), len(side_b.cases)
-    if not in_a == in_b == len(same):
-        shared = f"A and B are known to share {count(len(same), 'question')}, of {in_a:,} and {in_b:,}."
-        notes.append(shared + " Only those are compared." * bool(same))
-        if not (a.setup.dataset and b.setup.dataset):
-            notes.append(_UNPAIRED)
-    if unknown := [difference.field for difference in found if difference.effect == "unknown"]:
-        notes.append(f"Not stated, so a gap may come from these and not from the arms: {', '.join(unknown)}.")
-    return Comparison(comparable=bool(pairs), differences=found, pairs=pairs, notes=notes)
-
-
-def differences(a: Result, b: Result) -> list[Difference]:
-    planned = bool(a.provenance and b.provenance)
-    ours, theirs = _conditions(a, planned), _conditions(b, planned)
-    found = []
-    for key in ours | theirs:
-        one, other = ours.get(key), theirs.get(key)
-        if not planned and (one is None or other is None):
-            found.append(Difference(field=key, a=one, b=other, effect="unknown"))
-        elif one != other:
-            found.append(Difference(field=key, a=one, b=other, effect="refused"))
-    judges = _unlike(_judge(a), _judge(b), "refused")
-    options = _unlike(_options(a), _options(b), "refused")
-    return [*found, *options, *judges, *_unlike(_treatment(a), _treatment(b), "noted")]
+def _caveats(label: str, result: Result) -> Iterator[str]:
+    if result.status == "incomplete":
+        yield f"{label} is incomplete: the questions that it finished may be the easier ones."
+    for arm in result.arms:
+        if arm.invalid_cases:
+            yield f"{label}: {arm.name} is invalid, and is left out."
+        elif arm.uses_gold:
+            yield f"{label}: {arm.name} was handed the gold evidence."
 
 
 def _unlike(ours: Fields, theirs: Fields, effect: Literal["refused", "noted"]) -> list[Difference]:
@@ -260,15 +253,12 @@ def _under(name: str, table: Fields) -> Fields:
     return {f"{name}.{key}": value for key, value in table.items()}
 
 
-def _pairs(a: Result, b: Result, matches: list[tuple[str, str]]) -> list[Pair]:
-    return [pair for metric in metric_names(a.rows) for pair in _pairs_on(metric, a, b, matches)]
+def _pairs(a: list[Row], b: list[Row], matches: list[tuple[str, str]]) -> list[Pair]:
+    return [pair for metric in metric_names(a) for pair in _pairs_on(metric, a, b, matches)]
 
 
-def _pairs_on(metric: str, a: Result, b: Result, matches: list[tuple[str, str]]) -> Iterator[Pair]:
-    first, second = (
-        {arm: by_question(rows, metric) for arm, rows in group(result.rows, lambda row: row.arm).items()}
-        for result in (a, b)
-    )
+def _pairs_on(metric: str, a: list[Row], b: list[Row], matches: list[tuple[str, str]]) -> Iterator[Pair]:
+    first, second = ({arm: by_question(own, metric) for arm, own in by_arm(rows).items()} for rows in (a, b))
     gaps = {
         (one, other): found
         for one, other in matches
@@ -294,7 +284,7 @@ def _pairs_on(metric: str, a: Result, b: Result, matches: list[tuple[str, str]])
         )
 
 
-def _outcome(delta: float, p: float | None) -> Outcome:
+def _outcome(delta: float, p: float | None) -> PairOutcome:
     if p is None:
         return "too few cases"
     if p >= ALPHA:

@@ -1,4 +1,4 @@
-"""Writing a complete run as a folder from which a stranger can recompute every score."""
+"""Writing a complete run as a folder from which a stranger can recompute every score, or as a submission."""
 
 import json
 import shutil
@@ -21,7 +21,7 @@ from memrepro.results.judged import read_calibration
 from memrepro.scoring.summary import summarise
 from memrepro.scoring.wording import some
 
-Documents = dict[str, Iterable[dict[str, Any]]]  # file name -> the JSON objects in it
+_Documents = dict[str, Iterable[dict[str, Any]]]  # file name -> the JSON objects in it
 _SCHEMA_OF = {schema.MANIFEST: "manifest", schema.ROWS: "row", schema.TAPE: "tape-entry"}
 
 
@@ -82,7 +82,7 @@ def export_submissions(result: Result, to: Path, dataset: Dataset | None) -> lis
     """Write the leaderboard's files in place of an export, and return their names."""
     _require_complete(result)
     require_vacant(to)
-    _write(to, files := submissions(result, dataset))
+    _write(to, files := _submissions(result, dataset))
     return list(files)
 
 
@@ -94,7 +94,7 @@ def _require_complete(result: Result) -> Provenance:
             f"the run is {result.status}, and only a complete run can be exported",
             remedy="Repeat the run's command: it resumes where it stopped.",
         )
-    if findings := check_against_plan(result, result.provenance.plan):
+    if findings := check_against_plan(result):
         raise MemreproError(f"the run would fail an audit: {'; '.join(f.message for f in findings)}")
     return result.provenance
 
@@ -105,7 +105,7 @@ def _documents(
     opted: dict[str, bool],
     tape: Iterable[TapeEntry] | None,
     calibration: Path | None,
-) -> Documents:
+) -> _Documents:
     manifest = schema.Manifest(
         format="memrepro-export",
         version=schema.VERSION,
@@ -120,7 +120,7 @@ def _documents(
         calibration=read_calibration(calibration, provenance.plan) if calibration else None,
     )
     withheld = None if opted["judge_replies"] else {"judge_reply"}
-    documents: Documents = {
+    documents: _Documents = {
         schema.MANIFEST: [manifest.model_dump(mode="json", exclude=None if calibration else {"calibration"})],
         schema.ROWS: (row.model_dump(mode="json", exclude=withheld) for row in result.rows),
     }
@@ -136,16 +136,15 @@ def _draft(file: Path, objects: Iterable[dict[str, Any]], public: privacy.Public
     scanner = privacy.Scanner((*rules, privacy.ABSOLUTE_PATH) if is_manifest else rules, public)
     with file.open("wb") as content:
         for line, value in enumerate(objects, 1):
-            where = name if is_manifest else f"{name} line {line} ({value['arm']}/{_subject(value)})"
+            where = (
+                name
+                if is_manifest
+                else f"{name} line {line} ({value['arm']}/{value['question'] or value['case']})"
+            )
             yield from (f"{where}: {leak.place} holds {leak.kind}" for leak in scanner.scan(value))
             yield from (f"{where}: {text}" for text in schema.schema_violations(_SCHEMA_OF[name], value))
-            content.write(
-                json.dumps(value, indent=2 if is_manifest else None, allow_nan=False).encode() + b"\n"
-            )
-
-
-def _subject(value: dict[str, Any]) -> str:
-    return str(value["question"] or value["case"])
+            text = json.dumps(value, indent=2 if is_manifest else None, allow_nan=False)
+            content.write(f"{text}\n".encode())
 
 
 def _write(to: Path, files: schema.Files) -> None:
@@ -169,7 +168,7 @@ def _write(to: Path, files: schema.Files) -> None:
         raise
 
 
-def submissions(result: Result, dataset: Dataset | None) -> dict[str, bytes]:
+def _submissions(result: Result, dataset: Dataset | None) -> dict[str, bytes]:
     """A JSON Lines file for each arm that was not handed the gold."""
     if dataset is None:
         raise InputError("a submission needs the dataset", remedy="Give it with --data.")

@@ -17,33 +17,19 @@ from memrepro.core.plan import Plan
 from memrepro.core.record import Record, Sha256, optional
 from memrepro.core.results import Finding, Result
 from memrepro.core.textfiles import read_json, well_formed
-from memrepro.results.consistency import error, grouped, row_name, unfinished, unlike_figures, verdict_faults
+from memrepro.results.consistency import error, grouped, row_name, unlike_figures, verdict_faults
 from memrepro.run import version1
 from memrepro.scoring.agreement import Agreement, Tally, measure
-from memrepro.scoring.graders import label_graders
+from memrepro.scoring.graders import label_readers
 from memrepro.scoring.judge import judge_identity, judge_name, prompt_digest
-
-
-def read_stored(file: Path, name: str, version: int, command: str) -> dict[str, Any]:
-    content = read_json(file)
-    if not isinstance(content, dict) or content.get("format") != name or not _is_storable(content):
-        raise InputError(f"not a {name} file", file=file, remedy=f"Name one that `memrepro {command}` wrote.")
-    if isinstance(found := content.get("version"), int) and found > version:
-        raise InputError(
-            f"format version {found} is newer than this memrepro reads ({version})",
-            file=file,
-            remedy="Upgrade memrepro.",
-        )
-    return content
-
-
-def _is_storable(content: dict[str, Any]) -> bool:
-    text = json.dumps(content, ensure_ascii=False)
-    return well_formed(text) == text
-
 
 CALIBRATION_FORMAT = "memrepro-calibration"
 CALIBRATION_VERSION: Final = 2
+FILE_NAME = "rejudged.json"
+REJUDGED_FORMAT = "memrepro-rejudged"
+REJUDGED_VERSION: Final = 2
+REJUDGED = FileKind("a re-judged result", lambda file: states_format(file, REJUDGED_FORMAT, anywhere=True))
+
 
 # construction: made to be right or wrong. intent: written to be wrong. verdicts: those that a file stores.
 Basis = Literal["construction", "intent", "verdicts"]
@@ -88,61 +74,6 @@ class Calibration(Record):
         return self.model_copy(update={"version": CALIBRATION_VERSION, "judges": judges})
 
 
-def read_calibration(file: Path, plan: Plan) -> Calibration:
-    """The part of a calibration that is about the plan's judge."""
-    whole = validate(
-        Calibration, read_stored(file, CALIBRATION_FORMAT, CALIBRATION_VERSION, "calibrate --to"), file
-    )
-    own = [judge for judge in whole.judges if not _unlike_judge(judge, plan)]
-    calibration = whole.model_copy(update={"judges": own[:1] or whole.judges})
-    if findings := check_calibration(calibration, plan):
-        raise InputError(
-            "; ".join(finding.message for finding in findings),
-            file=file,
-            remedy="Run `memrepro calibrate` with the run's profile, judge and protocol.",
-        )
-    return calibration.recounted()
-
-
-def check_calibration(calibration: Calibration, plan: Plan) -> list[Finding]:
-    miscounts = (
-        ("the calibration's figures do not follow from its counts", text)
-        for judge in calibration.judges
-        for each in judge.sets
-        for text in unlike_figures(
-            each.figures.model_dump(mode="json", exclude_unset=True),
-            version1.figures(each.cases)
-            if calibration.version == 1
-            else measure(each.cases).model_dump(mode="json"),
-            each.name,
-        )
-    )
-    return [*grouped("tampered", _misfits(calibration, plan)), *grouped("claim-mismatch", miscounts)]
-
-
-def _misfits(calibration: Calibration, plan: Plan) -> Iterator[tuple[str, str]]:
-    if calibration.prompt_sha256 != prompt_digest(plan.protocol):
-        yield "the calibration is of another judge prompt than the run's", f"protocol {calibration.protocol}"
-    for judge in calibration.judges:
-        if difference := _unlike_judge(judge, plan):
-            yield "the calibration is of another judge", f"{judge_name(judge.model)} ({difference})"
-        elif not any(each.figures.judged for each in judge.sets):
-            yield "the calibration holds no verdict", judge_name(judge.model)
-
-
-def _unlike_judge(judge: JudgeResult, plan: Plan) -> str:
-    if "judge" not in plan.models:
-        return "the run has none"
-    ours, theirs = judge_identity(plan.models["judge"]), judge_identity(judge.model)
-    return ", ".join(f"the run's {key} is {value!r}" for key, value in ours.items() if theirs[key] != value)
-
-
-FILE_NAME = "rejudged.json"
-REJUDGED_FORMAT = "memrepro-rejudged"
-REJUDGED_VERSION: Final = 2
-REJUDGED = FileKind("a re-judged result", lambda file: states_format(file, REJUDGED_FORMAT, anywhere=True))
-
-
 class Rejudged(Record):
     format: Literal["memrepro-rejudged"]
     version: Literal[1, 2]
@@ -164,6 +95,35 @@ class Rejudged(Record):
         }
         facts = self.model_dump(mode="json", include={"usage", "stored_judge"})
         return {"judge": self.result.setup.judge, **facts, "agreement": agreement}
+
+
+def read_calibration(file: Path, plan: Plan) -> Calibration:
+    """The part of a calibration that is about the plan's judge."""
+    content = read_stored(file, CALIBRATION_FORMAT, CALIBRATION_VERSION, "calibrate --to")
+    whole = validate(Calibration, content, file)
+    own = [judge for judge in whole.judges if not _unlike_judge(judge, plan)]
+    calibration = whole.model_copy(update={"judges": own[:1] or whole.judges})
+    if findings := check_calibration(calibration, plan):
+        raise InputError(
+            "; ".join(finding.message for finding in findings),
+            file=file,
+            remedy="Run `memrepro calibrate` with the run's profile, judge and protocol.",
+        )
+    return calibration.recounted()
+
+
+def check_calibration(calibration: Calibration, plan: Plan) -> list[Finding]:
+    miscounts = (
+        ("the calibration's figures do not follow from its counts", text)
+        for judge in calibration.judges
+        for each in judge.sets
+        for text in unlike_figures(
+            each.figures.model_dump(mode="json", exclude_unset=True),
+            version1.agreement_as_stated(each.cases, calibration.version),
+            each.name,
+        )
+    )
+    return [*grouped("tampered", _misfits(calibration, plan)), *grouped("claim-mismatch", miscounts)]
 
 
 def rejudged_file(path: Path) -> Path | None:
@@ -188,11 +148,13 @@ def verify_rejudged(file: Path) -> tuple[Rejudged, list[Finding]]:
     """The record, and the signs that it is not what was written."""
     content = read_stored(file, REJUDGED_FORMAT, REJUDGED_VERSION, "rejudge")
     record = validate(Rejudged, content, file)
-    graders = [name for name in label_graders() if record.verdict_key and record.grader in ("", name)]
+    readers = [
+        read for name, read in label_readers().items() if record.verdict_key and record.grader in ("", name)
+    ]
     faults = (
         (fault, row_name(row))
         for row in record.result.rows
-        for fault in verdict_faults(row, graders, record.verdict_key)
+        for fault in verdict_faults(row, readers, record.verdict_key)
     )
     findings = grouped("tampered", faults)
     if record.seal != digest({key: value for key, value in content.items() if key != "seal"}):
@@ -200,6 +162,37 @@ def verify_rejudged(file: Path) -> tuple[Rejudged, list[Finding]]:
     return record, findings
 
 
-def shortcomings(record: Rejudged) -> Iterator[Finding]:
-    yield from grouped("ungraded-rows", unfinished(record.result, judged=True))
-    yield from record.findings
+def read_stored(file: Path, name: str, version: int, command: str) -> dict[str, Any]:
+    content = read_json(file)
+    if not isinstance(content, dict) or content.get("format") != name or not _is_storable(content):
+        raise InputError(f"not a {name} file", file=file, remedy=f"Name one that `memrepro {command}` wrote.")
+    refuse_later_version(content.get("version"), version, file)
+    return content
+
+
+def refuse_later_version(found: object, latest: int, file: Path) -> None:
+    if isinstance(found, int) and found > latest:
+        cause = f"format version {found} is newer than this memrepro reads ({latest})"
+        raise InputError(cause, file=file, remedy="Upgrade memrepro.")
+
+
+def _is_storable(content: dict[str, Any]) -> bool:
+    text = json.dumps(content, ensure_ascii=False)
+    return well_formed(text) == text
+
+
+def _misfits(calibration: Calibration, plan: Plan) -> Iterator[tuple[str, str]]:
+    if calibration.prompt_sha256 != prompt_digest(plan.protocol):
+        yield "the calibration is of another judge prompt than the run's", f"protocol {calibration.protocol}"
+    for judge in calibration.judges:
+        if difference := _unlike_judge(judge, plan):
+            yield "the calibration is of another judge", f"{judge_name(judge.model)} ({difference})"
+        elif not any(each.figures.judged for each in judge.sets):
+            yield "the calibration holds no verdict", judge_name(judge.model)
+
+
+def _unlike_judge(judge: JudgeResult, plan: Plan) -> str:
+    if "judge" not in plan.models:
+        return "the run has none"
+    ours, theirs = judge_identity(plan.models["judge"]), judge_identity(judge.model)
+    return ", ".join(f"the run's {key} is {value!r}" for key, value in ours.items() if theirs[key] != value)

@@ -14,6 +14,7 @@ from typing import Any
 from memrepro.core.dataset import Case, Dataset
 
 Rule = tuple[str, re.Pattern[str]]
+Findable = Dataset | Callable[[], Dataset | None] | None
 
 # The edge of a word, or of an escaped line inside a tool call's JSON arguments.
 _START = r"(?:(?<![\w.-])|(?<=\\[nt]))"
@@ -103,53 +104,6 @@ class Scanner:
         return None
 
 
-def _are_vectors(key: str, value: Any) -> bool:
-    """Enough base64 spells anything by chance."""
-    if key != "vectors" or not isinstance(value, list):
-        return False
-    return all(isinstance(vector, str) and _BASE64.fullmatch(vector) for vector in value)
-
-
-def local_rules() -> tuple[Rule, ...]:
-    """What is private on this machine: its keys, its home folder, and the user's and host's names."""
-    from dotenv import dotenv_values
-
-    rules = [*_key_rules(os.environ)]
-    with suppress(OSError, UnicodeDecodeError):
-        rules += _key_rules(dotenv_values(".env"))
-    with suppress(RuntimeError):
-        if len(Path.home().parts) > 2:
-            rules.append(("a home path", re.compile(_START + re.escape(str(Path.home())) + r"\b")))
-    with suppress(KeyError, OSError):  # a container's user may have no name
-        rules.append(_name_rule("the user's name", getpass.getuser(), "user(?: ?name)?|login|logged in as"))
-    host = socket.gethostname()
-    names = sorted({host, host.partition(".")[0]} - {"", "localhost"})
-    rules += [_name_rule("the host's name", name, "host(?: ?name)?|machine") for name in names]
-    return tuple(rules)
-
-
-def _key_rules(variables: Mapping[str, str | None]) -> Iterator[Rule]:
-    for name, value in variables.items():
-        if value and _KEY_VARIABLE.search(name) and not _PLACEHOLDER.fullmatch(value.strip()):
-            yield f"the value of {name}", re.compile(re.escape(value.strip()))
-
-
-def _name_rule(kind: str, name: str, labels: str) -> Rule:
-    """A name that may be an ordinary word, such as root or mark, counts only where it is used as a name."""
-    word = re.escape(name)
-    if not _may_be_a_word(name):
-        return kind, re.compile(rf"(?:(?<![^\W_])|(?<=\\[nt])){word}(?![^\W_])")
-    labelled = rf"""\b(?i:{labels})(?: is)?(?: ?[:=] ?| )["']?{word}\b"""
-    return kind, re.compile(rf"{labelled}|\b{word}@\w|[@~]{word}\b|\b{word}\.(?:local|lan)\b")
-
-
-def _may_be_a_word(name: str) -> bool:
-    return len(name) < (6 if name.isalpha() else 4) or name.isdigit() or bool(_ROLE_NAMES.fullmatch(name))
-
-
-Findable = Dataset | Callable[[], Dataset | None] | None
-
-
 class PublicText:
     """A dataset's text, which is read only when something looks private, and a case at a time."""
 
@@ -178,6 +132,50 @@ class PublicText:
 
 def public_text(dataset: Dataset | None) -> str:
     return "\n".join(map(_text_of, dataset.cases if dataset else ()))
+
+
+def local_rules() -> tuple[Rule, ...]:
+    """What is private on this machine: its keys, its home folder, and the user's and host's names."""
+    from dotenv import dotenv_values
+
+    rules = [*_key_rules(os.environ)]
+    with suppress(OSError, UnicodeDecodeError):
+        rules += _key_rules(dotenv_values(".env"))
+    with suppress(RuntimeError):
+        if len(Path.home().parts) > 2:
+            rules.append(("a home path", re.compile(_START + re.escape(str(Path.home())) + r"\b")))
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        rules.append(_name_rule("the user's name", getpass.getuser(), "user(?: ?name)?|login|logged in as"))
+    host = socket.gethostname()
+    names = sorted({host, host.partition(".")[0]} - {"", "localhost"})
+    rules += [_name_rule("the host's name", name, "host(?: ?name)?|machine") for name in names]
+    return tuple(rules)
+
+
+def _are_vectors(key: str, value: Any) -> bool:
+    """Enough base64 spells anything by chance."""
+    if key != "vectors" or not isinstance(value, list):
+        return False
+    return all(isinstance(vector, str) and _BASE64.fullmatch(vector) for vector in value)
+
+
+def _key_rules(variables: Mapping[str, str | None]) -> Iterator[Rule]:
+    for name, value in variables.items():
+        if value and _KEY_VARIABLE.search(name) and not _PLACEHOLDER.fullmatch(value.strip()):
+            yield f"the value of {name}", re.compile(re.escape(value.strip()))
+
+
+def _name_rule(kind: str, name: str, labels: str) -> Rule:
+    """A name that may be an ordinary word, such as root or mark, counts only where it is used as a name."""
+    word = re.escape(name)
+    if not _may_be_a_word(name):
+        return kind, re.compile(rf"(?:(?<![^\W_])|(?<=\\[nt])){word}(?![^\W_])")
+    labelled = rf"""\b(?i:{labels})(?: is)?(?: ?[:=] ?| )["']?{word}\b"""
+    return kind, re.compile(rf"{labelled}|\b{word}@\w|[@~]{word}\b|\b{word}\.(?:local|lan)\b")
+
+
+def _may_be_a_word(name: str) -> bool:
+    return len(name) < (6 if name.isalpha() else 4) or name.isdigit() or bool(_ROLE_NAMES.fullmatch(name))
 
 
 def _text_of(case: Case) -> str:

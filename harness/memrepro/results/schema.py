@@ -21,7 +21,6 @@ MANIFEST = "manifest.json"
 ROWS = "rows.jsonl"
 TAPE = "tape.jsonl"
 CHECKSUMS = "SHA256SUMS"
-FORMAT = "memrepro-export"
 VERSION: Final = 2
 BLANK_SEAL = "0" * 64
 

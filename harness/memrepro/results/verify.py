@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,9 +19,9 @@ from memrepro.core.results import Finding, Result, Row
 from memrepro.core.textfiles import opened
 from memrepro.results import schema
 from memrepro.results.consistency import check_against_plan, check_scores, error
-from memrepro.results.judged import Calibration, check_calibration
+from memrepro.results.judged import Calibration, check_calibration, refuse_later_version
 
-Stored = TypeVar("Stored", bound=Record)
+RecordT = TypeVar("RecordT", bound=Record)
 _KNOWN = (schema.MANIFEST, schema.ROWS, schema.TAPE, schema.CHECKSUMS)
 
 
@@ -36,7 +37,7 @@ class Export:
         return list(_records(TapeEntry, self.tape_file, schema.TAPE)) if self.tape_file else None
 
 
-class _Unreadable(Exception):
+class _TooDamaged(Exception):
     """The content is too damaged to check any further."""
 
 
@@ -57,19 +58,19 @@ def verify(folder: Path) -> tuple[Export | None, list[Finding]]:
     files, strangers = _read_files(folder)
     damage = list(_checksum_faults(files))
     if not damage:
-        _refuse_later_version(folder, schema.read(files[schema.MANIFEST]))
+        with suppress(ValueError, TypeError, KeyError, RecursionError):  # which parsing reports
+            refuse_later_version(_plain_manifest(files)["version"], schema.VERSION, folder / schema.MANIFEST)
     damage += [f"{name!r} is not part of the export: move it away, and audit again" for name in strangers]
     findings = [error("tampered", fault) for fault in damage]
     try:
         manifest, export = _parse(files, folder)
-    except _Unreadable as fault:
+    except _TooDamaged as fault:
         return None, [*findings, error("tampered", str(fault))]
     if manifest.seal != schema.compute_seal(files):
         findings.append(error("tampered", "the content does not match the manifest's seal"))
-    findings += check_against_plan(export.result, manifest.provenance.plan, answers=manifest.answers)
+    findings += check_against_plan(export.result, answers=manifest.answers)
     try:
-        stated = json.loads(schema.read(files[schema.MANIFEST]))["scores"]
-        findings += check_scores(export.result, stated, manifest.version)
+        findings += check_scores(export.result, _plain_manifest(files)["scores"], manifest.version)
     except OverflowError:
         return None, [*findings, error("tampered", "a count is too large to be real")]
     if manifest.calibration:
@@ -115,28 +116,18 @@ def _checksum_faults(files: schema.Files) -> Iterator[str]:
         yield f"{schema.CHECKSUMS} lists something that is not here"
 
 
-def _refuse_later_version(folder: Path, manifest: bytes) -> None:
-    try:
-        version = json.loads(manifest)["version"]
-    except (ValueError, TypeError, KeyError, RecursionError):
-        return
-    if isinstance(version, int) and version > schema.VERSION:
-        raise InputError(
-            f"format version {version} is newer than this memrepro reads ({schema.VERSION})",
-            file=folder / schema.MANIFEST,
-            remedy="Upgrade memrepro.",
-        )
+def _plain_manifest(files: schema.Files) -> Any:
+    return json.loads(schema.read(files[schema.MANIFEST]))
 
 
 def _parse(files: schema.Files, folder: Path) -> tuple[schema.Manifest, Export]:
     if schema.MANIFEST not in files or schema.ROWS not in files:
-        raise _Unreadable("no score can be recomputed")
+        raise _TooDamaged("no score can be recomputed")
     manifest = _record(schema.Manifest, schema.read(files[schema.MANIFEST]), schema.MANIFEST)
-    plain: Any = json.loads(schema.read(files[schema.MANIFEST]))
-    if violation := next(schema.schema_violations("manifest", plain), None):
-        raise _Unreadable(f"{schema.MANIFEST}: {violation}")
+    if violation := next(schema.schema_violations("manifest", _plain_manifest(files)), None):
+        raise _TooDamaged(f"{schema.MANIFEST}: {violation}")
     if manifest.tape != (schema.TAPE in files):
-        raise _Unreadable(f"{schema.TAPE} is {'missing' if manifest.tape else 'not part of the export'}")
+        raise _TooDamaged(f"{schema.TAPE} is {'missing' if manifest.tape else 'not part of the export'}")
     result = Result(
         name=manifest.name,
         status=manifest.status,
@@ -152,7 +143,7 @@ def _parse(files: schema.Files, folder: Path) -> tuple[schema.Manifest, Export]:
     return manifest, Export(result, tape, manifest.seal, calibration)
 
 
-def _records(model: type[Stored], content: schema.Content, name: str) -> Iterator[Stored]:
+def _records(model: type[RecordT], content: schema.Content, name: str) -> Iterator[RecordT]:
     # The records are the source of the schemas, and check a row far sooner than jsonschema does.
     with schema.opened(content) as file:
         for number, line in enumerate(iter(partial(file.readline, limits.RECORD.most + 1), b""), 1):
@@ -160,11 +151,11 @@ def _records(model: type[Stored], content: schema.Content, name: str) -> Iterato
             yield _record(model, line, f"{name} line {number}")
 
 
-def _record(model: type[Stored], content: bytes, place: str) -> Stored:
+def _record(model: type[RecordT], content: bytes, place: str) -> RecordT:
     try:
         return model.model_validate_json(content, strict=True)
     except ValidationError as fault:
         first = fault.errors()[0]
         field = ".".join(map(str, first["loc"]))
         later = " (did a later memrepro write it?)" if first["type"] == "extra_forbidden" else ""
-        raise _Unreadable(": ".join(filter(None, (place, field, first["msg"] + later)))) from None
+        raise _TooDamaged(": ".join(filter(None, (place, field, first["msg"] + later)))) from None

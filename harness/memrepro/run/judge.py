@@ -9,7 +9,8 @@ from memrepro.core.protocol import Protocol
 from memrepro.gateway.gateway import Gateway
 from memrepro.protocols.templates import Templates
 from memrepro.run.entries import Judged
-from memrepro.scoring.graders import Hearing, Messages, find_grader
+from memrepro.scoring.graders import GraderInput, find_grader
+from memrepro.scoring.judge import Messages
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,14 @@ class Judge:
             trace = channel.begin(origin)
 
             async def send(messages: Messages) -> str:
-                replies.append(
-                    reply := await channel.chat("judge", messages, **self.protocol.grading.request)
-                )
+                reply = await channel.chat("judge", messages, **self.protocol.grading.request)
+                replies.append(reply)
                 trace.replies[-1].require_finished()
                 return reply
 
-            hearing = Hearing(question, gold, answer, self.protocol, self.prompts, send)
+            given = GraderInput(question, gold, answer, self.protocol, self.prompts, send)
             try:
-                grade = await find_grader(self.protocol)(hearing)
+                grade = await find_grader(self.protocol).grade(given)
             except (ModelError, RunStopped) as error:
                 how = error.how if isinstance(error, UnfinishedReply) else None
                 return Judged(

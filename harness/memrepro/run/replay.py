@@ -13,16 +13,16 @@ from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile, replay_endpoints
 from memrepro.plan.job import Job, cores, default_stacks
 from memrepro.plan.pins import local_pins
-from memrepro.scoring.graders import with_grader_named
+from memrepro.run import version1
 from memrepro.systems.catalog import requirements_of
 
 TAPED = ("answer", "verdict", "score")
-COMPUTED = ("f1", "scores", "evidence")  # version 1 computed some of them otherwise
+COMPUTED = ("f1", "scores", "evidence")
 
 
 def replay_job(recorded: Provenance, data: Path | None, folder: Path, plugins: Mapping[str, Path]) -> Job:
     """The recorded plan, on whatever dataset and locks are here: a difference must show, not be refused."""
-    plan = recorded.plan
+    plan = version1.plan_as_run(recorded)
     if any(requirements_of(arm).external for arm in plan.arms.values()):
         cause = "an arm's memory runs elsewhere, so its work is on no tape"
         raise InputError(cause, remedy="`memrepro audit` still checks the export.")
@@ -41,15 +41,16 @@ def replay_job(recorded: Provenance, data: Path | None, folder: Path, plugins: M
         cause = f"the replay diverged: the dataset has no question {lacking[0]}"
         raise RunStopped(cause, file=path, remedy=f"Give {plan.dataset.label} with --data.")
     here = {"dataset": dataset.info, "pins": plan.pins | local_pins(plan, plugins)}
-    plan = plan.model_copy(update=here | {"protocol": with_grader_named(plan.protocol, recorded.version)})
+    plan = plan.model_copy(update=here)
     profile = Profile("tape", replay_endpoints(plan.models))
     limits = cores(), default_stacks(cores()), Caps()
-    return Job(plan, cases, path, profile, folder, *limits, checked=recorded.version > 1, plugins=plugins)
+    checked = not version1.made(recorded)
+    return Job(plan, cases, path, profile, folder, *limits, checked=checked, plugins=plugins)
 
 
 def outcome_differences(recorded: Result, replayed: Result) -> Iterator[str]:
     again = {(row.arm, row.question): row for row in replayed.rows}
-    compared = TAPED + COMPUTED if recorded.provenance and recorded.provenance.version > 1 else TAPED
+    compared = TAPED if version1.made(recorded.provenance) else TAPED + COMPUTED
     for row in recorded.rows:
         for field in compared:
             if getattr(row, field) != getattr(again[row.arm, row.question], field):

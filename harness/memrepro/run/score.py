@@ -12,7 +12,7 @@ from memrepro.run.context import RunContext
 from memrepro.run.entries import Answered, Ingested, Scored
 from memrepro.run.hits import elsewhere
 from memrepro.run.stores import CaseGroup
-from memrepro.scoring.metrics import Metrics, Outcome
+from memrepro.scoring.metrics import MetricInput, Metrics
 from memrepro.scoring.tracing import Tracer, evidence_hits
 
 
@@ -39,7 +39,7 @@ class Scorer:
             )
         history = self._store.histories[case]
         scores = self._metrics.measure(
-            Outcome(item.question, item.gold, answer or "", hits, history, answered.ranked)
+            MetricInput(item.question, item.gold, answer or "", hits, history, answered.ranked)
         )
         scored = Scored(
             of=answered.attempt,

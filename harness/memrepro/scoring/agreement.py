@@ -57,7 +57,7 @@ class Agreement(Record):
     kappa: Figure | None  # null unless the reference has both verdicts
 
 
-class _Pair(NamedTuple):
+class _VerdictPair(NamedTuple):
     case: str
     expected: bool
     given: bool
@@ -113,7 +113,7 @@ def estimates(cases: Sequence[Tally]) -> tuple[dict[str, Estimate | None], Kappa
         pair
         for number, case in enumerate(cases)
         for verdicts, cell in _CELLS.items()
-        for pair in [_Pair(str(number), *verdicts)] * getattr(case, cell)
+        for pair in [_VerdictPair(str(number), *verdicts)] * getattr(case, cell)
     ]
     agreement = estimate((pair.case, pair.expected == pair.given) for pair in pairs)
     rates = {
@@ -125,12 +125,12 @@ def estimates(cases: Sequence[Tally]) -> tuple[dict[str, Estimate | None], Kappa
     return rates, _kappa(pairs, agreement) if agreement and mixed else None
 
 
-def _kappa(pairs: list[_Pair], agreement: Estimate) -> Kappa:
+def _kappa(pairs: list[_VerdictPair], agreement: Estimate) -> Kappa:
     expected, given = fmean(pair.expected for pair in pairs), fmean(pair.given for pair in pairs)
     chance = expected * given + (1 - expected) * (1 - given)
     shortfall = (1 - agreement.mean) / (1 - chance)
 
-    def influence(pair: _Pair) -> float:
+    def influence(pair: _VerdictPair) -> float:
         on_chance = (expected if pair.given else 1 - expected) + (given if pair.expected else 1 - given)
         return ((pair.expected == pair.given) - shortfall * on_chance) / (1 - chance)
 

@@ -1,53 +1,12 @@
-"""Reading a model's reply: its thoughts, the word or number that was asked for, or an error instead."""
+"""What counts of a reply or a gold answer: not its thoughts or its reason, and not a refusal or an error."""
 
 import re
 
+from memrepro.core.dataset import Gold
+
 _THOUGHTS = re.compile(r"<think>.*?</think>", re.DOTALL | re.IGNORECASE)
 _OPENING_THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
-_YES_OR_NO = re.compile(r"\b(?:yes|no)\b")
-# "No doubt" and "yes or no" open no verdict, and "I cannot say yes" closes none.
-_OPENING_VERDICT = re.compile(
-    r"[\W_]*(?:(?:answer|verdict)[\W_]+)?(yes|no)(?![^\W_]|-\w|/| or\b| and no\b)"
-    r"(?:(?<=yes)|(?! +\w)|(?= +(?:it|the|this|that|they|because)\b))"
-)
-_CLOSING_VERDICT = re.compile(r"(?:[.,:!?\n]|\bis\b)[\W_]{0,9}(yes|no)[\W_]{0,9}\Z")
-
-
-def without_thoughts(reply: str) -> str:
-    return _THOUGHTS.sub("", reply)
-
-
-def after_thinking(reply: str) -> str:
-    """Only an opening thought is cut, since a later one may be a quotation."""
-    return _OPENING_THOUGHT.sub("", reply).strip()
-
-
-def last_yes_or_no(reply: str) -> bool | None:
-    words = _YES_OR_NO.findall(reply.lower())
-    return words[-1] == "yes" if words else None
-
-
-def clear_yes_or_no(reply: str) -> bool | None:
-    """The verdict with which a reply opens or closes. Two that differ, or an unfinished thought, are none."""
-    text = without_thoughts(reply).lower().rpartition("</think>")[2].strip()
-    stated = {found[1] for found in (_OPENING_VERDICT.match(text), _CLOSING_VERDICT.search(text)) if found}
-    return stated == {"yes"} if len(stated) == 1 and "<think>" not in text else None
-
-
-def yes_anywhere(reply: str) -> bool | None:
-    """Even inside a word, or after a no, as in LongMemEval's and BEAM's scorers."""
-    return True if "yes" in reply.lower() else last_yes_or_no(reply)
-
-
-def stated_number(reply: str, key: str) -> float | None:
-    """The last value of a JSON key, whatever prose, fence or broken quoting surrounds it."""
-    values = re.findall(
-        rf"""(?<!\\)["']{key}["']\s*:\s*["']?([0-9]*\.?[0-9]+)["']?\s*(?:[,}}\n]|$)""",
-        without_thoughts(reply),
-    )
-    return float(values[-1]) if values else None
-
-
+_REFUSALS = ("not mentioned", "no information", "cannot be answered", "none", "unknown", "don't know")
 # Each must open the answer, since a real answer may well talk about an error.
 _OPENINGS = (
     r"[\[(<](?:[a-z]+[ _]){0,2}(?:error|exception|timeout|failed)(?:[\])>](?!\()|:)",
@@ -70,6 +29,33 @@ _ERROR = re.compile(rf"[\s\u26a0\ufe0f\u274c]*(?:{'|'.join(_OPENINGS)})", re.IGN
 _TRACEBACK = re.compile(r'^Traceback \(most recent call last\):\s+File "', re.MULTILINE)
 
 
+def without_thoughts(reply: str) -> str:
+    return _THOUGHTS.sub("", reply)
+
+
+def after_thinking(reply: str) -> str:
+    """Only an opening thought is cut, since a later one may be a quotation."""
+    return _OPENING_THOUGHT.sub("", reply).strip()
+
+
 def looks_like_error(answer: str) -> bool:
     """Conservative: a refusal, a blank or "I don't know" is an answer."""
     return bool(_ERROR.match(answer) or _TRACEBACK.search(answer))
+
+
+def is_refusal(text: str) -> bool:
+    """OpenViking's test, by substring: "nonetheless" counts."""
+    return any(phrase in text.lower() for phrase in _REFUSALS)
+
+
+def both_refuse(answer: str, gold: Gold) -> bool:
+    return is_refusal(answer) and any(map(is_refusal, accepted(gold)))
+
+
+def accepted(gold: Gold) -> tuple[str, ...]:
+    return gold.aliases or (gold.answer,)
+
+
+def without_reason(gold: str, category_name: str) -> str:
+    """In an open-domain gold, what follows a semicolon is the reason for the answer."""
+    return gold.partition(";")[0].strip() if category_name == "open-domain" else gold

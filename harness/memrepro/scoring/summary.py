@@ -4,12 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
-from typing import Any
 
 from memrepro.core.calls import Role, Stage, Usage, total_usage
 from memrepro.core.record import Record, optional
 from memrepro.core.results import Arm, Result, Row
-from memrepro.scoring.intervals import Interval, estimate, score_interval
+from memrepro.scoring.intervals import Estimate, Interval, estimate, score_interval
 
 METRICS: dict[str, Callable[[Row], float | None]] = {
     "accuracy": lambda row: row.score if row.status == "graded" else None,
@@ -63,17 +62,12 @@ class ArmSummary(Scores):
     categories: dict[str, Scores]
 
 
-def summaries_json(result: Result) -> list[dict[str, Any]]:
-    return [summary.model_dump(mode="json") for summary in summarise(result)]
-
-
 def summarise(result: Result) -> list[ArmSummary]:
-    rows = group(result.rows, lambda row: row.arm)
+    rows = by_arm(result.rows)
     metered = result.provenance is not None
     arms = [_summarise_arm(arm, rows.get(arm.name, []), metered) for arm in result.arms]
-    return (
-        list(map(_with_macro, arms)) if result.provenance and result.provenance.plan.protocol.macro else arms
-    )
+    has_macro = result.provenance and result.provenance.plan.protocol.macro
+    return list(map(_with_macro, arms)) if has_macro else arms
 
 
 def metric_names(rows: Iterable[Row]) -> list[str]:
@@ -88,6 +82,10 @@ def group(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]
     for row in rows:
         groups[key(row)].append(row)
     return dict(groups)
+
+
+def by_arm(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    return group(rows, lambda row: row.arm)
 
 
 def measured(rows: Iterable[Row], metric: str) -> list[tuple[Row, float]]:
@@ -120,6 +118,15 @@ def score_rows(rows: Sequence[Row], *, valid: bool = True) -> Scores:
         tokens=_tokens([row.usage for row in answered if row.usage and not row.usage.unknown_calls]),
         answer_words=fmean(words) if words else None,
         context_tokens=fmean(shown) if shown else None,
+    )
+
+
+def recall_at(rows: Iterable[Row], k: int) -> Estimate | None:
+    """The mean share of gold evidence among a ranking memory's first k results."""
+    return estimate(
+        (row.case, sum(rank <= k for rank in row.evidence.ranks) / row.evidence.total)
+        for row in rows
+        if row.status != "failed" and row.evidence and row.evidence.ranks is not None
     )
 
 

@@ -4,14 +4,13 @@ A hit's `sources` are its memory's own claim, so they count only as far as its t
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Literal, get_args
 
 from memrepro.core.dataset import Hit, Turn
 from memrepro.core.results import EvidenceHits, Row
-from memrepro.scoring.intervals import Estimate, estimate
 from memrepro.scoring.porter import stem
 from memrepro.scoring.recall import Haystack
 from memrepro.scoring.words import search_words
@@ -20,6 +19,10 @@ RARE_SHARE = 0.05  # of a history's turns
 WORDS_A_SOURCE = 2  # the fewest with which a hit can stand for one more turn
 FEW_SOURCES = 3
 TELLING_CHARACTERS = 20  # a shorter turn can be in a paraphrase by chance
+
+Cause = Literal["never stored", "stored, not retrieved", "retrieved, misread", "cannot tell"]
+CAUSES: tuple[Cause, ...] = get_args(Cause)
+PASS_MARK = 0.5
 
 
 class Vocabulary:
@@ -113,23 +116,12 @@ class Tracer:
         return Vocabulary(self.turns.values())
 
 
-@lru_cache(maxsize=512)
-def _haystack(text: str) -> Haystack:
-    """The same hits come up for question after question."""
-    return Haystack([text])
-
-
 def evidence_hits(
     gold: Sequence[str], stored: Collection[str] | None, reached: Collection[str], ranks: list[int] | None
 ) -> EvidenceHits:
     """`stored` is None where the memory paraphrases."""
     held = None if stored is None else len({*reached, *stored})
     return EvidenceHits(total=len(gold), reached=len(reached), stored=held, ranks=ranks)
-
-
-Cause = Literal["never stored", "stored, not retrieved", "retrieved, misread", "cannot tell"]
-CAUSES: tuple[Cause, ...] = get_args(Cause)
-PASS_MARK = 0.5
 
 
 def is_miss(row: Row) -> bool:
@@ -153,10 +145,7 @@ def diagnose(row: Row) -> Cause | None:
     return "never stored" if hits.stored < hits.total else "stored, not retrieved"
 
 
-def recall_at(rows: Iterable[Row], k: int) -> Estimate | None:
-    """The mean share of gold evidence among a ranking memory's first k results."""
-    return estimate(
-        (row.case, sum(rank <= k for rank in row.evidence.ranks) / row.evidence.total)
-        for row in rows
-        if row.status != "failed" and row.evidence and row.evidence.ranks is not None
-    )
+@lru_cache(maxsize=512)
+def _haystack(text: str) -> Haystack:
+    """The same hits come up for question after question."""
+    return Haystack([text])

@@ -25,14 +25,26 @@ def span(interval: Interval | None) -> str:
     return f"[{percent(interval[0], 1)}, {percent(interval[1], 1)}]" if interval else TOO_FEW
 
 
-def score_parts(scores: Scores, metric: str) -> list[str]:
-    """A score never stands alone: its denominator and its interval go with it."""
-    if scores.metrics.get(metric) is None:
-        return [ABSENT]
+def points(difference: float) -> str:
+    return f"{100 * difference:+.2f}"
+
+
+def with_interval(value: float, size: int, interval: Interval | None) -> str:
+    """A table's cell. A score never stands alone: its denominator and its interval go with it."""
+    return f"{percent(value)} n={size:,}\n{span(interval)}"
+
+
+def gap_with_interval(difference: float, size: int, interval: Interval | None) -> str:
+    signed = f"[{100 * interval[0]:+.1f}, {100 * interval[1]:+.1f}]" if interval else TOO_FEW
+    return f"{points(difference)} n={size:,}\n{signed}"
+
+
+def score_cell(scores: Scores, metric: str) -> str:
+    if (value := scores.metrics.get(metric)) is None:
+        return ABSENT
     if metric == MACRO:
-        return [percent(scores.metrics[metric]), f"of {scores.denominators[metric]} categories"]
-    value = f"{percent(scores.metrics[metric])} n={scores.denominators[metric]:,}"
-    return [value, span(scores.intervals.get(metric))]
+        return f"{percent(value)}\nof {scores.denominators[metric]} categories"
+    return with_interval(value, scores.denominators[metric], scores.intervals.get(metric))
 
 
 def dollars(usd: float | None) -> str:
@@ -53,6 +65,11 @@ def count(number: int, noun: str) -> str:
 
 def some(names: list[str], limit: int = 3) -> str:
     return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+
+
+def work(counts: dict[str, int]) -> str:
+    """Such as `2 ingests, 18 answers`."""
+    return ", ".join(count(number, kind.removesuffix("s")) for kind, number in counts.items() if number)
 
 
 def arm_label(arm: ArmSummary) -> str:
@@ -104,16 +121,3 @@ def arms_json(result: Result) -> list[dict[str, Any]]:
         arm.model_dump(mode="json") | {"notes": [note.model_dump() for note in notes[arm.name]]}
         for arm in summaries
     ]
-
-
-def work(counts: dict[str, int]) -> str:
-    """Such as `2 ingests, 18 answers`."""
-    return ", ".join(count(number, kind.removesuffix("s")) for kind, number in counts.items() if number)
-
-
-def points(difference: float) -> str:
-    return f"{100 * difference:+.2f}"
-
-
-def signed_span(interval: Interval | None) -> str:
-    return f"[{100 * interval[0]:+.1f}, {100 * interval[1]:+.1f}]" if interval else TOO_FEW

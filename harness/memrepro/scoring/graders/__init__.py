@@ -1,36 +1,26 @@
-"""What the one judge is asked, and how its replies are read. Each module exports `async grade(hearing)`.
+"""Graders: what the judge is asked about an answer, and the score that its replies give.
 
-A module's `FIELDS` names the placeholders that its prompts may use beside {question}, {gold} and {answer}.
-Its `PROMPTS` names the `grading.prompts` that it needs. One called `*label` asks for a single JSON verdict,
-and also exports `read(reply, key)`, with which an audit reads the stored replies again.
-
-One that sets `HAS_QUIRKS` copies faults of an upstream scorer. Named as `MODULE.strict`, it keeps them for
-`upstream_accuracy` alone.
+A grader is a function with `@grader` in any module here, and a protocol names it in `grading.method`.
+An edit to a module, or to what it imports, has its graders' answers judged again.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from types import ModuleType
+from functools import cache
+from importlib import import_module
 
 from memrepro.core.dataset import Gold
 from memrepro.core.errors import unknown_name
-from memrepro.core.modules import module_names, named_module
+from memrepro.core.modules import module_names
 from memrepro.core.protocol import Protocol
 from memrepro.protocols.templates import Templates
-from memrepro.scoring.judge import judge_fields, judge_messages
+from memrepro.scoring.judge import Messages, judge_fields, judge_messages
 
-Messages = list[dict[str, str]]
 _STRICT = ".strict"
 
 
 @dataclass(frozen=True)
-class Grade:
-    score: float | None  # None leaves the row unjudged
-    scores: Mapping[str, float] = field(default_factory=dict)  # other figures, such as upstream_accuracy
-
-
-@dataclass(frozen=True)
-class Hearing:
+class GraderInput:
     question: str
     gold: Gold
     answer: str
@@ -40,6 +30,7 @@ class Hearing:
 
     @property
     def strict(self) -> bool:
+        """Whether a grader's quirks are to be kept for `upstream_accuracy` alone."""
         return self.protocol.grading.method.endswith(_STRICT)
 
     async def ask(self, prompt: str = "judge", /, **fields: str) -> str:
@@ -48,40 +39,64 @@ class Hearing:
         return await self.send(judge_messages(self.templates, values, prompt))
 
 
-Grader = Callable[[Hearing], Awaitable[Grade]]
+@dataclass(frozen=True)
+class Grade:
+    score: float | None  # None leaves the row unjudged
+    scores: Mapping[str, float] = field(default_factory=dict)  # other figures, such as upstream_accuracy
 
 
-def with_grader_named(protocol: Protocol, version: int) -> Protocol:
-    """`version` is that of the ledger or export that holds it. Version 1 left one grader unnamed."""
-    if (version, protocol.id, protocol.grading.method) != (1, "locomo-openviking-hermes", "label"):
-        return protocol
-    return protocol.model_copy(
-        update={"grading": protocol.grading.model_copy(update={"method": "hermes_label"})}
-    )
+GradeFunction = Callable[[GraderInput], Awaitable[Grade]]
+LabelReader = Callable[[str, str], Grade]  # of a reply and the protocol's `verdict_key`
 
 
-def grader_module(protocol: Protocol) -> ModuleType:
-    method = protocol.grading.method
-    module = named_module(__name__, "grader", name := method.removesuffix(_STRICT))
-    if name != method and not getattr(module, "HAS_QUIRKS", False):
-        raise unknown_name("grader", method, [name])
-    return module
+@dataclass(frozen=True)
+class Grader:
+    grade: GradeFunction
+    fields: tuple[str, ...]  # the placeholders that its prompts may use beside {question}, {gold}, {answer}
+    prompts: tuple[str, ...]  # the `grading.prompts` that it needs
+    quirks: bool  # it copies faults of an upstream scorer, so it may also be named as NAME.strict
+    read_label: LabelReader | None  # if it asks for a single JSON verdict: an audit reads replies with it
 
 
-def grader_source(protocol: Protocol) -> str:
-    return grader_module(protocol).__name__
+_GRADERS: dict[str, Grader] = {}
+
+
+def grader(
+    name: str,
+    *,
+    fields: tuple[str, ...] = (),
+    prompts: tuple[str, ...] = (),
+    quirks: bool = False,
+    read_label: LabelReader | None = None,
+) -> Callable[[GradeFunction], GradeFunction]:
+    def register(grade: GradeFunction) -> GradeFunction:
+        assert name not in _GRADERS, f"two graders are named {name}"
+        _GRADERS[name] = Grader(grade, fields, prompts, quirks, read_label)
+        return grade
+
+    return register
 
 
 def find_grader(protocol: Protocol) -> Grader:
-    grade: Grader = grader_module(protocol).grade
-    return grade
+    method = protocol.grading.method
+    name = method.removesuffix(_STRICT)
+    if name not in _graders():
+        raise unknown_name("grader", name, sorted(_graders()))
+    if name != method and not _graders()[name].quirks:
+        raise unknown_name("grader", method, [name])
+    return _graders()[name]
 
 
-def label_graders() -> list[str]:
-    return [name for name in module_names(__name__) if name.endswith("label")]
+def grader_source(protocol: Protocol) -> str:
+    return find_grader(protocol).grade.__module__
 
 
-def reread(grader: str, reply: str, key: str) -> float | None:
-    """The score that one of `label_graders` gives a stored reply."""
-    grade: Grade = named_module(__name__, "grader", grader).read(reply, key)
-    return grade.score
+def label_readers() -> dict[str, LabelReader]:
+    return {name: each.read_label for name, each in _graders().items() if each.read_label}
+
+
+@cache
+def _graders() -> dict[str, Grader]:
+    for module in module_names(__name__):  # not by import statements, which a stage's identity would follow
+        import_module(f"{__name__}.{module}")
+    return _GRADERS

@@ -1,28 +1,29 @@
-"""Scores that need no judge. Each module exports `measure(outcome)`, which names fractions from 0 to 1.
+"""Metrics: scores that need no judge.
 
-One that has scores of the hits alone also exports those as `without_answer(outcome)`.
+A metric is a function with `@metric` in any module here, and a protocol names it in `metrics`.
+It returns named fractions from 0 to 1, and leaves out those that it cannot tell. `f1` is the row's own.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import import_module
 
 from memrepro.core.dataset import Gold, History, Hit, Question
-from memrepro.core.modules import named_module
+from memrepro.core.errors import unknown_name
+from memrepro.core.modules import module_names
 from memrepro.scoring.words import Spelling, spelling_for
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """An audit has only the first three. A metric leaves out the scores that it cannot tell."""
-
+class MetricInput:
     question: Question
     gold: Gold
     answer: str
-    hits: Sequence[Hit] | None = None  # what a reader was shown, best first
-    history: History | None = None
+    hits: Sequence[Hit] | None = None  # what a reader was shown, best first; an audit has none
+    history: History | None = None  # nor this
     ranked: bool = True  # false where the hits are a whole history, in its own order
-    any_script: bool = True
+    any_script: bool = True  # false to split every script as English
 
     @cached_property
     def spell(self) -> Spelling:
@@ -30,25 +31,42 @@ class Outcome:
         return spelling_for(self.question.text, self.gold.answer) if self.any_script else str
 
 
+MetricFunction = Callable[[MetricInput], dict[str, float]]
+_METRICS: dict[str, dict[bool, MetricFunction]] = {}  # by name, and then by whether it needs an answer
+
+
+def metric(name: str, *, needs_answer: bool = True) -> Callable[[MetricFunction], MetricFunction]:
+    """A name may have two functions: one that scores the answer, and one that scores the hits alone."""
+
+    def register(function: MetricFunction) -> MetricFunction:
+        functions = _METRICS.setdefault(name, {})
+        assert needs_answer not in functions, f"two metrics are named {name}"
+        functions[needs_answer] = function
+        return function
+
+    return register
+
+
 class Metrics:
-    """A protocol's metrics. The score named `f1` is the row's own.
+    """Those that a protocol names. `answered` is false where no model reads the hits."""
 
-    `version` is that of the export whose scores are wanted: version 1 split every script as English.
-    """
+    def __init__(self, names: Iterable[str], *, answered: bool = True) -> None:
+        self.functions: list[MetricFunction] = []
+        for name in names:
+            if name not in _metrics():
+                raise unknown_name("metric", name, sorted(_metrics()))
+            self.functions += (each for needs, each in _metrics()[name].items() if answered or not needs)
 
-    def __init__(self, names: Iterable[str], *, answered: bool = True, version: int = 2) -> None:
-        modules = [named_module(__name__, "metric", name) for name in names]
-        function = "measure" if answered else "without_answer"
-        self._measures: list[Callable[[Outcome], dict[str, float]]] = [
-            getattr(module, function) for module in modules if hasattr(module, function)
-        ]
-        self._version = version
-
-    def measure(self, outcome: Outcome) -> dict[str, float]:
-        if self._version == 1:
-            outcome = replace(outcome, any_script=False)
-        return {name: value for measure in self._measures for name, value in measure(outcome).items()}
+    def measure(self, given: MetricInput) -> dict[str, float]:
+        return {name: value for function in self.functions for name, value in function(given).items()}
 
 
 def metric_modules(names: Iterable[str]) -> list[str]:
-    return [f"{__name__}.{name}" for name in names]
+    return sorted({function.__module__ for function in Metrics(names).functions})
+
+
+@cache
+def _metrics() -> dict[str, dict[bool, MetricFunction]]:
+    for module in module_names(__name__):  # not by import statements, which a stage's identity would follow
+        import_module(f"{__name__}.{module}")
+    return _METRICS

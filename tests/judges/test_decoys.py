@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from memrepro.core.dataset import Gold, Item, Question
-from memrepro.scoring.decoys import shifted_date, swapped_gold, vague_reply
+from memrepro.judges.decoys import shifted_date, swapped_gold, vague_reply
 
 
 def item(gold, question="When was the long hike?", category="temporal"):

@@ -5,56 +5,58 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from types import MappingProxyType
 
 from memrepro.benchmarks.errata import Errata
 from memrepro.core.errors import MemreproError
 from memrepro.core.plan import ArmSpec
 from memrepro.core.results import Result, Row
+from memrepro.report.blocks import Text
 from memrepro.report.tables import measured_metrics
 from memrepro.results.audit import Audit, Percentage, audit
 from memrepro.results.compare import differences
-from memrepro.scoring.summary import ArmSummary, group, summarise
+from memrepro.scoring.summary import ArmSummary, by_arm, summarise
 
 Mappings = Mapping[Path, Mapping[str, str]]  # for each foreign file, its fields by role
-NO_MAPPINGS: Mappings = MappingProxyType({})
 
 
 @dataclass(frozen=True)
-class Subject:
+class AuditedResult:
     label: str
     result: Result
     audit: Audit
 
 
 @dataclass(frozen=True)
-class Group:
+class ResultGroup:
     """Results known to share their track, data, questions, protocol and judge."""
 
-    subjects: list[Subject]
+    members: list[AuditedResult]
 
-    def arm_label(self, subject: Subject, arm: str) -> str:
-        return f"{subject.label} / {arm}" if len(self.subjects) > 1 else arm
+    def arm_label(self, member: AuditedResult, arm: str) -> str:
+        return f"{member.label} / {arm}" if len(self.members) > 1 else arm
+
+    def whose(self, member: AuditedResult, words: str) -> list[Text]:
+        return [Text(f"{words} {member.label}.", "aside")] if len(self.members) > 1 else []
 
     @cached_property
     def result(self) -> Result:
-        """Every subject's arms, as one result."""
-        if len(self.subjects) == 1:
-            return self.subjects[0].result
-        unfinished = [each.result.status for each in self.subjects if each.result.status != "complete"]
+        """Every member's arms, as one result."""
+        if len(self.members) == 1:
+            return self.members[0].result.model_copy(update={"name": self.members[0].label})
+        unfinished = [each.result.status for each in self.members if each.result.status != "complete"]
         return Result(
-            name=", ".join(subject.label for subject in self.subjects),
+            name=", ".join(member.label for member in self.members),
             status=unfinished[0] if unfinished else "complete",
-            setup=self.subjects[0].result.setup,
+            setup=self.members[0].result.setup,
             arms=[
-                arm.model_copy(update={"name": self.arm_label(subject, arm.name)})
-                for subject in self.subjects
-                for arm in subject.result.arms
+                arm.model_copy(update={"name": self.arm_label(member, arm.name)})
+                for member in self.members
+                for arm in member.result.arms
             ],
             rows=[
-                row.model_copy(update={"arm": self.arm_label(subject, row.arm)})
-                for subject in self.subjects
-                for row in subject.result.rows
+                row.model_copy(update={"arm": self.arm_label(member, row.arm)})
+                for member in self.members
+                for row in member.result.rows
             ],
         )
 
@@ -65,16 +67,16 @@ class Group:
     @cached_property
     def rows(self) -> dict[str, list[Row]]:
         """The rows of each valid arm."""
-        rows = group(self.result.rows, lambda row: row.arm)
+        rows = by_arm(self.result.rows)
         return {arm.name: rows.get(arm.name, []) for arm in self.summaries if arm.valid}
 
     @cached_property
     def specs(self) -> dict[str, ArmSpec]:
         return {
-            self.arm_label(subject, name): spec
-            for subject in self.subjects
-            if subject.result.provenance
-            for name, spec in subject.result.provenance.plan.arms.items()
+            self.arm_label(member, name): spec
+            for member in self.members
+            if member.result.provenance
+            for name, spec in member.result.provenance.plan.arms.items()
         }
 
     @cached_property
@@ -87,13 +89,13 @@ class Group:
         return next(iter(measured_metrics(self.summaries)), "accuracy")
 
 
-def open_subjects(
+def audit_all(
     paths: list[Path],
-    data: Path | None = None,
-    mappings: Mappings = NO_MAPPINGS,
-    errata: Errata | None = None,
-    claimed: Percentage | None = None,
-) -> list[Subject]:
+    data: Path | None,
+    mappings: Mappings,
+    errata: Errata | None,
+    claimed: Percentage | None,
+) -> list[AuditedResult]:
     opened = []
     for path in {path.resolve(): path for path in paths}.values():
         outcome = audit(path, data, claimed=claimed, mapping=mappings.get(path, {}), errata=errata)
@@ -109,20 +111,20 @@ def open_subjects(
         labels = [folder for folder, _, _ in opened]
     times = Counter(labels)
     return [
-        Subject(label if times[label] == 1 else f"{label} #{number}", result, outcome)
+        AuditedResult(label if times[label] == 1 else f"{label} #{number}", result, outcome)
         for number, (label, (_, result, outcome)) in enumerate(zip(labels, opened, strict=True), 1)
     ]
 
 
-def group_alike(subjects: list[Subject]) -> list[Group]:
-    groups: list[list[Subject]] = []
-    for subject in subjects:
-        home = next((members for members in groups if _alike(members[0].result, subject.result)), None)
+def group_alike(members: list[AuditedResult]) -> list[ResultGroup]:
+    groups: list[list[AuditedResult]] = []
+    for member in members:
+        home = next((members for members in groups if _alike(members[0].result, member.result)), None)
         if home is None:
-            groups.append([subject])
+            groups.append([member])
         else:
-            home.append(subject)
-    return [Group(members) for members in groups]
+            home.append(member)
+    return [ResultGroup(members) for members in groups]
 
 
 def _alike(a: Result, b: Result) -> bool:
