@@ -10,7 +10,7 @@ from memrepro.protocols.templates import answer_in, render_question
 from memrepro.run.cases import Asked, CaseGroup, elsewhere
 from memrepro.run.context import RunContext
 from memrepro.run.entries import Answered, Ingested, Scored
-from memrepro.scoring.metrics import Metrics, Outcome
+from memrepro.scoring.metrics import MetricInput, Metrics
 from memrepro.scoring.tracing import Tracer, evidence_hits
 
 
@@ -37,7 +37,7 @@ class Scorer:
             )
         history = self._store.histories[case]
         scores = self._metrics.measure(
-            Outcome(item.question, item.gold, answer or "", hits, history, answered.ranked)
+            MetricInput(item.question, item.gold, answer or "", hits, history, answered.ranked)
         )
         scored = Scored(
             of=answered.attempt,
