@@ -91,6 +91,13 @@ class Image(Record):
     build_network: str | None = None
 
 
+class ResourceUse(Record):
+    """Of one service, with all its processes, from its start until it is told to stop."""
+
+    peak_memory_bytes: int  # the highest of readings about a second apart, so a brief spike can be missed
+    cpu_seconds: float
+
+
 class ServedModel(Record):
     role: Role
     model: str | None

@@ -49,6 +49,15 @@ def tar_of(files: Mapping[str, bytes], folders: Iterable[str] = ()) -> bytes:
     return buffer.getvalue()
 
 
+def write_memory(service: Service, state: bytes, target: Path) -> None:
+    with tarfile.open(fileobj=io.BytesIO(state)) as source, tarfile.open(target, "w") as memory:
+        for member in source:
+            path = PurePosixPath(member.name)
+            if any(path.is_relative_to(kept) for kept in service.recipe.keep):
+                member.name = str(path)
+                memory.addfile(member, source.extractfile(member) if member.isfile() else None)
+
+
 def _add_folder(archive: tarfile.TarFile, folder: Path, path: str) -> None:
     def own(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         source = folder / PurePosixPath(member.name).relative_to(path)
@@ -76,12 +85,3 @@ def _member(path: str, content: bytes | None) -> tarfile.TarInfo:
     member.size = len(content or b"")
     member.type, member.mode = (tarfile.DIRTYPE, 0o755) if content is None else (tarfile.REGTYPE, 0o644)
     return member
-
-
-def write_memory(service: Service, state: bytes, target: Path) -> None:
-    with tarfile.open(fileobj=io.BytesIO(state)) as source, tarfile.open(target, "w") as memory:
-        for member in source:
-            path = PurePosixPath(member.name)
-            if any(path.is_relative_to(kept) for kept in service.recipe.keep):
-                member.name = str(path)
-                memory.addfile(member, source.extractfile(member) if member.isfile() else None)

@@ -2,6 +2,7 @@
 
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.runtime.docker import DockerRuntime, docker_problem
+from memrepro.runtime.engine import Engine
 from memrepro.runtime.process import ProcessRuntime
 from memrepro.runtime.stack import Runtime
 
@@ -18,4 +19,4 @@ async def choose_runtime(wanted: str) -> Runtime:
         raise InputError(
             problem, place="the docker runtime", remedy="Start Docker, or use --runtime process."
         )
-    return ProcessRuntime(problem) if problem else DockerRuntime()
+    return ProcessRuntime(problem) if problem else DockerRuntime(await Engine.connect())

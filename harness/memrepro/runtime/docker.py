@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from memrepro.core.errors import ServiceError
-from memrepro.core.results import Image
+from memrepro.core.results import Image, ResourceUse
 from memrepro.runtime.archives import SERVICE_USER
 from memrepro.runtime.commands import CommandError, run, tail
+from memrepro.runtime.engine import PING_SECONDS, Engine
 from memrepro.runtime.images import Build
 from memrepro.runtime.leases import Lease
 from memrepro.runtime.service import Launch, Service
@@ -31,13 +32,15 @@ CONFINED = {
 
 async def docker_problem() -> str | None:
     """Why containers cannot be used, or None if they can."""
-    needs = {"no Docker engine answers": ("ps", "--quiet")}
-    needs |= {f"Docker lacks its {plugin} plugin": (plugin, "version") for plugin in ("compose", "buildx")}
-    for problem, command in needs.items():
+    try:
+        await Engine.connect()
+    except CommandError:
+        return "no Docker engine answers"
+    for plugin in ("compose", "buildx"):
         try:
-            await run("docker", *command, seconds=20)
+            await run("docker", plugin, "version", seconds=PING_SECONDS)
         except CommandError:
-            return problem
+            return f"Docker lacks its {plugin} plugin"
     return None
 
 
@@ -45,24 +48,28 @@ class DockerRuntime:
     name: Literal["docker", "process"] = "docker"
     docker_problem: str | None = None
 
-    def __init__(self) -> None:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self.images: dict[str, Image] = {}
 
     async def is_prepared(self, service: Service) -> bool:
-        return bool(await Build.of(service).image_id())
+        return bool(await self._engine.image_id(Build.of(service).tag))
 
     async def prepare(self, services: Iterable[Service]) -> None:
         for build in map(Build.of, [None, *services]):
             if build.label not in self.images:
-                self.images[build.label] = await build.ensure()
+                self.images[build.label] = await build.ensure(self._engine)
 
     def stack(self, services: Sequence[Service], owner: Path, gateway_port: int) -> Stack:
-        return DockerStack(services, Lease.take(owner), gateway_port)
+        return DockerStack(services, Lease.take(owner), gateway_port, self._engine)
 
 
 class DockerStack(Stack):
-    _relay: asyncio.subprocess.Process | None = None
-    _tunnel: asyncio.Task[None] | None = None
+    def __init__(self, services: Sequence[Service], lease: Lease, gateway_port: int, engine: Engine) -> None:
+        super().__init__(services, lease, gateway_port)
+        self._engine = engine
+        self._relay: asyncio.subprocess.Process | None = None
+        self._tunnel: asyncio.Task[None] | None = None
 
     @property
     def parts(self) -> list[str]:
@@ -73,12 +80,15 @@ class DockerStack(Stack):
 
     async def log(self, name: str) -> bytes:
         try:
-            return await run("docker", "logs", self.container(name), with_stderr=True)
+            return await self._engine.log(self.container(name))
         except CommandError:
             return b"(the container is gone)"
 
     async def alive(self, name: str) -> bool:
-        return bool(await run("docker", "ps", "--quiet", f"--filter=name={self.container(name)}"))
+        return await self._engine.is_running(self.container(name))
+
+    async def _resource_use(self, name: str) -> ResourceUse | None:
+        return await self._engine.resource_use(self.container(name))
 
     async def _start(self, values: Mapping[str, Any], snapshot: Path | None) -> None:
         ports = {service.name: service.recipe.port for service in self.services}
@@ -92,10 +102,8 @@ class DockerStack(Stack):
         await run("docker", "compose", "--project-directory=/", "--file=-", "create", stdin=project.encode())
         await self._dial_relay()
         for service, launch in zip(self.services, launches, strict=True):
-            container = self.container(service.name)
             state = self._initial_state(service, launch, snapshot)
-            await run("docker", "cp", "-", f"{container}:{STATE}", stdin=state)
-            await run("docker", "start", container)
+            await self._engine.start(self.container(service.name), STATE, state)
 
     def _project(self, launches: Sequence[Launch]) -> dict[str, Any]:
         ports = [GATEWAY_PORT, *(service.recipe.port for service in self.services)]
@@ -126,6 +134,7 @@ class DockerStack(Stack):
         return {"name": self.lease.name, "services": named}
 
     async def _dial_relay(self) -> None:
+        """Through the CLI: the SDK attaches with a blocking socket, of another type for each transport."""
         pipe = asyncio.subprocess.PIPE
         command = ("docker", "start", "--attach", "--interactive", self.container("relay"))
         relay = await asyncio.create_subprocess_exec(
@@ -142,8 +151,8 @@ class DockerStack(Stack):
         self.ports = {service.name: await tunnel.forward(service.recipe.port) for service in self.services}
 
     async def _stop_and_read(self, service: Service) -> bytes:
-        await run("docker", "stop", "-t", str(STOP_SECONDS), self.container(service.name))
-        return await run("docker", "cp", f"{self.container(service.name)}:{STATE}/.", "-")
+        await self._engine.stop(self.container(service.name), STOP_SECONDS)
+        return await self._engine.read_folder(self.container(service.name), STATE)
 
     async def _close(self) -> None:
         try:

@@ -12,6 +12,7 @@ from memrepro.core.paths import BUNDLE, LOCKFILES, PACKAGE
 from memrepro.core.results import Image
 from memrepro.runtime.archives import tar_of
 from memrepro.runtime.commands import run
+from memrepro.runtime.engine import Engine
 from memrepro.runtime.service import Service, locked_versions
 
 
@@ -45,20 +46,15 @@ class Build:
     def tag(self) -> str:
         return f"memrepro/{self.label}:{self.inputs_sha256[:16]}"
 
-    async def image_id(self) -> str:
-        """Empty if it has not been built."""
-        return (await run("docker", "images", "--quiet", "--no-trunc", self.tag)).decode().strip()
-
-    async def ensure(self) -> Image:
+    async def ensure(self, engine: Engine) -> Image:
         network = os.environ.get("MEMREPRO_BUILD_NETWORK") or None
-        if not await self.image_id():
+        if not await engine.image_id(self.tag):
             options = [f"--target={self.target}", f"--tag={self.tag}", f"--network={network or 'default'}"]
             options += [f"--build-arg=BASE_IMAGE={self.base}", f"--build-arg=LOCK={self.label}"]
             command = ("docker", "buildx", "build", "--load", *options, "-")
             await run(*command, stdin=tar_of(self.context), with_stderr=True, seconds=None)
-        return Image(
-            inputs_sha256=self.inputs_sha256, id=await self.image_id(), base=self.base, build_network=network
-        )
+        built = await engine.image_id(self.tag)
+        return Image(inputs_sha256=self.inputs_sha256, id=built, base=self.base, build_network=network)
 
 
 async def build_all(labels: list[str]) -> None:
@@ -66,10 +62,13 @@ async def build_all(labels: list[str]) -> None:
     locked = sorted(
         f"{name}-{version}" for name, versions in locked_versions().items() for version in versions
     )
+    engine = await Engine.connect()
     for service in [None, *(Service.load(*label.split("-", 1)) for label in labels or locked)]:
         build = Build.of(service)
-        print(build.tag, "is up to date" if await build.image_id() else "is being built", flush=True)
-        await build.ensure()
+        print(
+            build.tag, "is up to date" if await engine.image_id(build.tag) else "is being built", flush=True
+        )
+        await build.ensure(engine)
 
 
 if __name__ == "__main__":

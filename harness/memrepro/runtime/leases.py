@@ -15,10 +15,10 @@ import psutil
 from filelock import FileLock, Timeout
 
 from memrepro.core.paths import cache_dir
-from memrepro.runtime.commands import CommandError, run
+from memrepro.runtime.commands import CommandError
+from memrepro.runtime.engine import Engine
 
 VERSION = 1  # a record that states none is of version 1
-PROJECT_LABEL = "com.docker.compose.project"
 
 
 class Lease:
@@ -68,7 +68,7 @@ class Lease:
                 if abs(psutil.Process(pid).create_time() - started) < 2:
                     os.killpg(pid, signal.SIGKILL)
         for project in self._noted("project"):
-            await _remove_project(project)
+            await (await Engine.connect()).remove_project(project)
         for folder in self._noted("folder"):
             shutil.rmtree(folder, ignore_errors=True)
         self._record.unlink(missing_ok=True)
@@ -101,9 +101,3 @@ async def clean(owner: Path | None = None) -> list[str]:
     if stuck and owner is None:
         raise CommandError(stuck.cause, remedy="Start Docker, and run `memrepro clean` again.")
     return released
-
-
-async def _remove_project(project: str) -> None:
-    label = f"label={PROJECT_LABEL}={project}"
-    if containers := (await run("docker", "ps", "--all", "--quiet", "--filter", label)).decode().split():
-        await run("docker", "rm", "--force", "--volumes", *containers)

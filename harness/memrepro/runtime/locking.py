@@ -30,6 +30,16 @@ UNPACK = "unpack "  # starts a line whose package is extracted alone, without wh
 NPM_ADDRESSES = ("resolved", "funding", "deprecated")
 
 
+def main(labels: list[str]) -> None:
+    settings = tomllib.loads((LOCKS / "locks.toml").read_text("utf-8"))
+    inputs = {
+        path.stem.removesuffix(".wheels").removesuffix(".conda").removesuffix(".npm")
+        for path in LOCKS.glob("*.in")
+    }
+    for label in labels or sorted({*settings, *inputs}):
+        compile_label(label, settings.get(label, {}))
+
+
 def compile_label(label: str, settings: Mapping[str, Any]) -> None:
     source = {part: LOCKS / f"{label}{suffix}" for part, suffix in INPUTS.items()}
     lock = {part: LOCKS / f"{label}{part}" for part in INPUTS}
@@ -131,16 +141,6 @@ def _compile_npm(source: Path, lock: Path, conda: Path, cutoff: str | None) -> N
 
 def _write(path: Path, value: Any) -> None:
     path.write_text(json.dumps(value, indent=1) + "\n", "utf-8")
-
-
-def main(labels: list[str]) -> None:
-    settings = tomllib.loads((LOCKS / "locks.toml").read_text("utf-8"))
-    inputs = {
-        path.stem.removesuffix(".wheels").removesuffix(".conda").removesuffix(".npm")
-        for path in LOCKS.glob("*.in")
-    }
-    for label in labels or sorted({*settings, *inputs}):
-        compile_label(label, settings.get(label, {}))
 
 
 if __name__ == "__main__":

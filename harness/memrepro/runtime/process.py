@@ -1,4 +1,7 @@
-"""Services as processes: the same locks in private environments. It cannot enforce isolation."""
+"""Services as processes: the same locks in private environments. It cannot enforce isolation.
+
+The embedded models are served this way under either runtime.
+"""
 
 import asyncio
 import io
@@ -17,6 +20,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
+import psutil
 from filelock import AsyncFileLock
 from uv import find_uv_bin
 
@@ -26,7 +30,7 @@ from memrepro.core.download import Pinned, fetch
 from memrepro.core.errors import InputError
 from memrepro.core.paths import COMPOSE, LOCKFILES, cache_dir
 from memrepro.core.plan import Pin
-from memrepro.core.results import Image
+from memrepro.core.results import Image, ResourceUse
 from memrepro.runtime import installer
 from memrepro.runtime.archives import unpack
 from memrepro.runtime.commands import run
@@ -79,6 +83,20 @@ class ProcessStack(Stack):
     async def alive(self, name: str) -> bool:
         return self.processes[name].poll() is None
 
+    async def _resource_use(self, name: str) -> ResourceUse | None:
+        """Memory is the sum of its processes' resident sets, so a page that they share counts for each."""
+        if not await self.alive(name):
+            return None
+        with suppress(psutil.Error):  # one of them has just ended
+            root = psutil.Process(self.processes[name].pid)
+            family = [root, *root.children(recursive=True)]
+            return ResourceUse(
+                peak_memory_bytes=sum(process.memory_info().rss for process in family),
+                # User and system time, its own and that of its children that have ended.
+                cpu_seconds=sum(sum(process.cpu_times()[:4]) for process in family),
+            )
+        return None
+
     async def _start(self, values: Mapping[str, Any], snapshot: Path | None) -> None:
         values = {**values, "ports": self.ports, "gateway": f"http://127.0.0.1:{self.gateway_port}"}
         for service in self.services:
@@ -128,26 +146,6 @@ def environment_of(service: Service) -> Path:
     return cache_dir() / "environments" / f"{service.label}-{service.lock_sha256[:12]}"
 
 
-async def _install(service: Service, environment: Path) -> None:
-    conda = LOCKFILES / f"{service.label}{installer.CONDA}"
-    if conda.exists() and (problem := installer.platform_problem(conda)):
-        remedy = f"`nox -s lock -- {service.label}` adds each platform that conda-forge has them for."
-        raise InputError(problem, remedy=remedy)
-    shutil.rmtree(environment, ignore_errors=True)
-    # -P, or the modules beside the installer would hide others of the same name.
-    script = (sys.executable, "-P", installer.__file__)
-    title = f"installing {service.label} for {installer.this_platform()}"
-    await run(*script, find_uv_bin(), LOCKFILES / service.label, environment, title=title, seconds=None)
-    (environment / "complete").touch()
-
-
-def _free_port() -> int:
-    while True:
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port := next(_ports)))
-            return port
-
-
 def is_needed(models: Mapping[Role, ModelSpec]) -> bool:
     return any(model.provider == "embedded" for model in models.values())
 
@@ -175,3 +173,23 @@ async def serving(models: Mapping[Role, ModelSpec], owner: Path) -> AsyncIterato
     stack = runtime.stack([service], owner, gateway_port=0)
     async with stack.running({"weights": weights, "compose": COMPOSE}):
         yield stack.url(service.name)
+
+
+async def _install(service: Service, environment: Path) -> None:
+    conda = LOCKFILES / f"{service.label}{installer.CONDA}"
+    if conda.exists() and (problem := installer.platform_problem(conda)):
+        remedy = f"`nox -s lock -- {service.label}` adds each platform that conda-forge has them for."
+        raise InputError(problem, remedy=remedy)
+    shutil.rmtree(environment, ignore_errors=True)
+    # -P, or the modules beside the installer would hide others of the same name.
+    script = (sys.executable, "-P", installer.__file__)
+    title = f"installing {service.label} for {installer.this_platform()}"
+    await run(*script, find_uv_bin(), LOCKFILES / service.label, environment, title=title, seconds=None)
+    (environment / "complete").touch()
+
+
+def _free_port() -> int:
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port := next(_ports)))
+            return port

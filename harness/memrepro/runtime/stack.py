@@ -12,14 +12,16 @@ from typing import Any, Literal, Protocol
 import aiohttp
 
 from memrepro.core.errors import ServiceError
-from memrepro.core.results import Image
+from memrepro.core.results import Image, ResourceUse
 from memrepro.runtime.archives import initial_state, write_memory
-from memrepro.runtime.commands import finish, tail
+from memrepro.runtime.commands import CommandError, finish, tail
 from memrepro.runtime.leases import Lease
 from memrepro.runtime.service import Launch, Service
 
 START_SECONDS = 600
 STOP_SECONDS = 20  # then SIGKILL: OpenViking 0.3.22 can hang on its way out
+READING_INTERVAL = 1  # seconds between two readings of a service's memory and CPU
+READING_SECONDS = 5  # a slower reading is given up, so that it cannot hold up a clean-up
 STATE = "/state"
 ROOT = "/opt/venv"  # where an image holds its environment
 Folders = Mapping[str, Mapping[str, Path]]  # service -> path in its state -> the folder to copy there
@@ -34,9 +36,11 @@ class Stack(ABC):
         self.gateway_port = gateway_port
         self.ports: dict[str, int] = {}  # where the harness reaches each service
         self.aliases: dict[str, str] = {}  # strings that differ from run to run -> stable ones
-        self.ready_at = (
-            math.inf
-        )  # on the monotonic clock; starting and stopping have time limits of their own
+        # On the monotonic clock. Starting and stopping have time limits of their own.
+        self.ready_at = math.inf
+        # By service, and complete once `running` has exited. One that could not be measured is absent.
+        self.resources: dict[str, ResourceUse] = {}
+        self._monitor: asyncio.Task[None] | None = None
         self._folders: Folders = {}
 
     @property
@@ -54,17 +58,19 @@ class Stack(ABC):
         self._folders = folders or {}
         try:
             await finish(self._start(values, snapshot))
+            self._monitor = asyncio.create_task(self._keep_measuring())
             for service in self.services:
                 await self._wait_until_ready(service)
             self.ready_at = time.monotonic()
             yield
         finally:
             self.ready_at = math.inf
-            await finish(self._close())
+            await finish(self._measure_and_close())
 
     async def save(self, snapshot: Path) -> None:
         """Stop the services, so that their files are whole, and keep their memory."""
         self.ready_at = math.inf
+        await self._stop_measuring()
         snapshot.mkdir(parents=True)
         for service in reversed(self.services):
             state = await self._stop_and_read(service)
@@ -89,14 +95,15 @@ class Stack(ABC):
             remedy="\n".join(["If it is only slow, raise --set hang_seconds.", *logs]),
         )
 
-    async def _log_end(self, name: str) -> str:
-        return f"The log of {name} ends:\n{tail(await self.log(name))}"
-
     @abstractmethod
     async def log(self, name: str) -> bytes: ...
 
     @abstractmethod
     async def alive(self, name: str) -> bool: ...
+
+    @abstractmethod
+    async def _resource_use(self, name: str) -> ResourceUse | None:
+        """Its memory at this moment, and its CPU time so far."""
 
     @abstractmethod
     async def _start(self, values: Mapping[str, Any], snapshot: Path | None) -> None: ...
@@ -107,6 +114,36 @@ class Stack(ABC):
 
     async def _close(self) -> None:
         await self.lease.release()
+
+    async def _measure_and_close(self) -> None:
+        try:
+            await self._stop_measuring()
+        finally:
+            await self._close()
+
+    async def _keep_measuring(self) -> None:
+        while True:
+            await asyncio.sleep(READING_INTERVAL)
+            await asyncio.gather(*map(self._measure, self.services))
+
+    async def _stop_measuring(self) -> None:
+        """With a last reading, since a service that has stopped can give none."""
+        monitor, self._monitor = self._monitor, None
+        if monitor:
+            monitor.cancel()
+            await asyncio.gather(*map(self._measure, self.services))
+
+    async def _measure(self, service: Service) -> None:
+        with suppress(CommandError, TimeoutError):
+            if now := await asyncio.wait_for(self._resource_use(service.name), READING_SECONDS):
+                before = self.resources.get(service.name, now)
+                self.resources[service.name] = ResourceUse(
+                    peak_memory_bytes=max(before.peak_memory_bytes, now.peak_memory_bytes),
+                    cpu_seconds=max(before.cpu_seconds, now.cpu_seconds),
+                )
+
+    async def _log_end(self, name: str) -> str:
+        return f"The log of {name} ends:\n{tail(await self.log(name))}"
 
     def _initial_state(self, service: Service, launch: Launch, snapshot: Path | None) -> bytes:
         return initial_state(service, launch, snapshot, self._folders.get(service.name, {}))
