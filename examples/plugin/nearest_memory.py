@@ -2,8 +2,6 @@
 
 import json
 
-import httpx
-
 from memrepro import Context, Hit, Session
 
 
@@ -12,6 +10,7 @@ class Nearest:
 
     def __init__(self, context: Context) -> None:
         self.model = context.models["embed"]
+        self.client = self.model.client()
         self.file = context.folder / "turns.json"
         self.turns = json.loads(self.file.read_text()) if self.file.exists() else []
 
@@ -32,7 +31,5 @@ class Nearest:
         self.file.write_text(json.dumps(self.turns))
 
     def embed(self, texts: list[str]) -> list[list[float]]:
-        key = {"Authorization": f"Bearer {self.model.api_key}"}
-        body = {"model": self.model.name, "input": texts}
-        reply = httpx.post(f"{self.model.base_url}/embeddings", json=body, headers=key, timeout=None)
-        return [each["embedding"] for each in reply.raise_for_status().json()["data"]]
+        reply = self.client.embeddings.create(model=self.model.name, input=texts)
+        return [each.embedding for each in reply.data]

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict
 
@@ -22,6 +22,12 @@ from memrepro.core.record import Record
 from memrepro.core.results import Note
 from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, SystemContext, Unsupported
 
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+GROUP = "memrepro.memories"
+IN_PROCESS = Note(code="not-isolated", message="A plugin ran inside the harness, so it was not isolated.")
+
 
 @dataclass(frozen=True)
 class Model:
@@ -30,6 +36,15 @@ class Model:
     base_url: str
     api_key: str
     name: str
+
+    def client(self) -> "OpenAI":
+        """A new `openai` client for it. The gateway queues, times and retries each call, so it does not."""
+        from openai import DefaultHttpxClient, OpenAI
+
+        direct = DefaultHttpxClient(trust_env=False)  # a proxy cannot reach this machine's loopback
+        return OpenAI(
+            base_url=self.base_url, api_key=self.api_key, max_retries=0, timeout=None, http_client=direct
+        )
 
 
 @dataclass(frozen=True)
@@ -49,10 +64,6 @@ def working_copy(snapshot: Path | None) -> Iterator[Path]:
 
 def keep(folder: Path, snapshot: Path) -> None:
     shutil.copytree(folder, snapshot, symlinks=True)
-
-
-GROUP = "memrepro.memories"
-IN_PROCESS = Note(code="not-isolated", message="A plugin ran inside the harness, so it was not isolated.")
 
 
 class AnyOptions(Record):
