@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from memrepro.core.errors import ModelError, RunStopped
 from memrepro.gateway.faults import classify, error_in
 from memrepro.gateway.live import StopSignal, Throttle
-from memrepro.gateway.wire import chat, sse
+from memrepro.gateway.wire import chat, read_events
 from support.provider import PASSING_FAULTS, Provider, chunks_of, events, mixed_faults, tool_call
 
 KEY = "sk-test-0123456789abcdef"
@@ -370,9 +370,37 @@ JSON = st.recursive(
 )
 
 
-@given(JSON, st.integers(200, 599))
-def test_any_error_body_gets_a_class(body, status):
-    assert classify(status, error_in(body) or {}, "", {}).code
+BY_STATUS = {
+    302: "not-found",
+    400: "bad-request",
+    401: "bad-key",
+    402: "quota",
+    408: "timeout",
+    413: "context-overflow",
+    418: "bad-request",
+    429: "rate-limit",
+    500: "provider-error",
+    503: "overloaded",
+}
+
+
+@given(JSON, st.sampled_from(list(BY_STATUS)))
+def test_an_error_with_no_known_code_is_classed_by_its_status_whatever_its_shape(body, status):
+    assert classify(status, error_in(body) or {}, "", {}).code == BY_STATUS[status]
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        ({"error": "it broke"}, "provider-error"),
+        ({"error": {"code": "429"}}, "rate-limit"),
+        ([{"error": {"type": "invalid_request_error"}}], "bad-request"),
+        ({"object": "error", "code": 401}, "bad-key"),
+        ({"choices": [{"error": {"code": 500, "metadata": {"error_type": "payment_required"}}}]}, "quota"),
+    ],
+)
+def test_an_error_sent_with_http_200_is_classed_by_what_it_holds(body, code):
+    assert classify(200, error_in(body), "", {}).code == code
 
 
 @given(st.text(), st.text(), st.sampled_from(["\n", "\r\n", "\r"]))
@@ -384,5 +412,5 @@ def test_a_stream_reads_as_the_whole_reply_would(text, argument, newline):
         "",
         *(line for c in chunks_of(whole) for line in (f"data:{json.dumps(c, ensure_ascii=False)}", "")),
     ]
-    joined = chat.join_stream(sse.read_events(newline.join(lines).encode()))
+    joined = chat.join_stream(read_events(newline.join(lines).encode()))
     assert chat.read_reply(joined) == chat.read_reply(whole)

@@ -8,9 +8,7 @@ import pytest
 
 from memrepro.core.dataset import History, Question
 from memrepro.run.conformance import BOAT
-from memrepro.systems.memories.mem0_platform import Mem0Platform
-from memrepro.systems.memories.supermemory import Supermemory
-from memrepro.systems.memories.zep import Zep
+from memrepro.systems.memories.hosted import Mem0Platform, Supermemory, Zep
 from memrepro.systems.remote import Connection, Namespace
 from support import hosted
 from support.command import memrepro, run_arguments

@@ -14,7 +14,7 @@ from memrepro.core.dataset import Session, Turn
 from memrepro.core.errors import InputError, ModelError, ServiceError
 from memrepro.core.plan import ArmSpec
 from memrepro.runtime.service import Service
-from memrepro.systems.agents.openclaw import TOOLS, Api, Mem0Recalls
+from memrepro.systems.agents.openclaw import TOOLS, ClawApi, Mem0Recalls
 from memrepro.systems.catalog import check_arm, requirements_of
 from memrepro.systems.transcript import transcript
 from openclaw import rules
@@ -56,11 +56,10 @@ def check_logs(*logs):
         async def failure(_, cause):
             return ServiceError(cause)
 
-        shown, api = [], Api(SimpleNamespace(url=lambda _: "", log=log, failure=failure), "token")
+        shown, api = [], ClawApi(SimpleNamespace(url=lambda _: "", log=log, failure=failure), "token")
         for text in logs:
             shown.append(text)
             [outcome] = await asyncio.gather(api.check_log(), return_exceptions=True)
-        await api.client.aclose()
         return type(outcome) if outcome else None
 
     return asyncio.run(look())

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from datetime import datetime
 
 import pytest
@@ -31,12 +31,11 @@ async def flood(gateway, rng):
 
 async def extract(stack):
     viking = OpenViking(stack)
-    async with aclosing(viking.client):
-        with suppress(ServiceError):
-            for number in range(500):
-                text = f"[LoCoMo session: session_{number}]\n[Ana]: I bought kayak {number}."
-                await viking.write(f"s{number}", text, datetime(2023, 5, 1))
-                await viking.extract(f"s{number}")
+    with suppress(ServiceError):
+        for number in range(500):
+            text = f"[LoCoMo session: session_{number}]\n[Ana]: I bought kayak {number}."
+            await viking.write(f"s{number}", text, datetime(2023, 5, 1))
+            await viking.extract(f"s{number}")
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -15,12 +15,11 @@ from memrepro.core.plan import ArmSpec
 from memrepro.core.protocol import Reading
 from memrepro.plan.protocol import load_protocol, resolve_prompts
 from memrepro.protocols.templates import answer_in, render_question
-from memrepro.systems.agents.reader import Reader
+from memrepro.systems.agents.reader import Reader, fit
 from memrepro.systems.catalog import check_arm
-from memrepro.systems.context import fit
 from memrepro.systems.formatters import Page
-from memrepro.systems.memories.new_observations import read_observations
-from memrepro.systems.passages import Passages
+from memrepro.systems.memories.baselines import Passages
+from memrepro.systems.memories.notes import read_observations
 from memrepro.systems.tokens import count_tokens
 
 MAY, JUNE = datetime(2023, 5, 8, 13, 56), datetime(2023, 6, 9, 0, 5)
@@ -44,13 +43,13 @@ def ask(hits, question=QUESTION, *, reading=None, reply="ok", protocol=None, **a
         seen.context = messages[-1]["content"].partition("|")[0]
         return reply
 
-    setting = SimpleNamespace(
+    system = SimpleNamespace(
         arm=ArmSpec(**{"agent": "reader", "memory": "bm25", **arm}),
         protocol=protocol,
         prompts=resolve_prompts(protocol),
         channel=SimpleNamespace(chat=chat),
     )
-    seen.answer = asyncio.run(Reader(setting, SimpleNamespace(search=search)).ask(question))
+    seen.answer = asyncio.run(Reader(system, SimpleNamespace(search=search)).ask(question))
     return seen
 
 

@@ -13,9 +13,8 @@ from embedded.chat import Chat
 from embedded.reading import best_turns, keywords
 from memrepro.benchmarks.documents import undated
 from memrepro.benchmarks.histories import undated_history
+from memrepro.systems.memories.baselines import BATCH_CHARS, EMBEDDED_CHARS, Bm25, Dense, Passages, ranking
 from memrepro.systems.memories.mcp import McpMemory, Tool, ToolMap
-from memrepro.systems.passages import Passages
-from memrepro.systems.rankers import BATCH_CHARS, EMBEDDED_CHARS, Bm25, Dense, best_first
 from shim.notes import Shown
 from support.command import arms_of, memrepro, run_arguments
 from support.scripts import FACTS, conversation
@@ -23,10 +22,15 @@ from support.scripts import FACTS, conversation
 each_script = pytest.mark.parametrize("fact", FACTS.values(), ids=FACTS)
 
 
-def test_a_run_finds_the_evidence_in_every_script(tmp_path, models):
+def test_a_bm25_run_finds_the_evidence_in_every_script_and_imports_no_other_adapter(tmp_path, models):
     data = tmp_path / "data.json"
     data.write_text(json.dumps([conversation(name, "2024年3月2日 14:30") for name in FACTS]))
-    done = memrepro(*run_arguments("locomo_baselines", models, "--arm=bm25", data=data), cwd=tmp_path)
+    arguments = run_arguments("locomo_baselines", models, "--arm=bm25", data=data)
+    done = memrepro(*arguments, cwd=tmp_path, env={"PYTHONVERBOSE": "1"})
+    imported = set(re.findall(r"^import '([\w.]+)'", done.stderr, re.MULTILINE))
+    adapters = {name.rpartition(".")[2] for name in imported if re.search(r"\.(agents|memories)\.", name)}
+    assert adapters == {"reader", "baselines"}
+    assert imported.isdisjoint({"docker", "mcp", "openai"})
     scores = arms_of(done)["bm25"]["metrics"]
     assert scores["recall"] == 1
     assert scores["f1"] > 0.2
@@ -35,7 +39,7 @@ def test_a_run_finds_the_evidence_in_every_script(tmp_path, models):
 @each_script
 async def test_bm25_ranks_the_evidence_first(fact):
     await (ranker := Bm25()).index([fact.small_talk, fact.turn])
-    assert await best_first(ranker, fact.question) == [1, 0]
+    assert ranking(await ranker.scores(fact.question)) == [1, 0]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +59,7 @@ async def test_where_no_word_matches_a_search_is_empty_and_a_rerank_keeps_the_or
     await memory.settle()
     await memory.save(tmp_path / "snapshot")
     assert await Passages(tmp_path / "snapshot", Bm25()).search(undated(question), 10) == []
-    assert await best_first(ranker, question) == [0, 1]
+    assert ranking(await ranker.scores(question)) == [0, 1]
 
 
 @each_script

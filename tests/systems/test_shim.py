@@ -12,7 +12,7 @@ from claudecode import driver as claude
 from dsh import driver as dsh
 from memrepro.core.calls import ModelSpec
 from memrepro.runtime.service import Service
-from memrepro.systems.agents.dsh import Options, unread_settings
+from memrepro.systems.agents.dsh import DshOptions, unread_settings
 from shim.server import AgentFailure, Outcome, Request, Store, make_server
 
 RESULT = {"type": "result", "is_error": False, "num_turns": 1, "session_id": "s", "result": "Paris"}
@@ -126,15 +126,15 @@ def test_plugin_settings_reach_dsh_as_data(stock):
 @pytest.mark.parametrize("name", ["storeDir", "memoryDir", "ocrBaseUrl", "renderScript", "sharedStore"])
 def test_a_setting_that_would_leave_the_run_is_refused(name):
     with pytest.raises(ValidationError, match=f"remove {name}"):
-        Options(plugin={name: "x"})
+        DshOptions(plugin={name: "x"})
 
 
 def test_a_setting_that_the_plugin_never_reads_is_noted(tmp_path):
     (tmp_path / "lib").mkdir()
     (tmp_path / "lib" / "index.js").write_text("const lines = config.maxIndexLines;")
-    setting = SimpleNamespace(
+    context = SimpleNamespace(
         arm=SimpleNamespace(memory="dsh-memory"),
         plugins={"dsh-memory": tmp_path},
-        options=lambda kind: kind(plugin={"maxIndexLines": 5, "maxIndex": 5}),
+        options=lambda model: model(plugin={"maxIndexLines": 5, "maxIndex": 5}),
     )
-    assert [note.message.split()[0] for note in unread_settings(setting)] == ["maxIndex"]
+    assert [note.message.split()[0] for note in unread_settings(context)] == ["maxIndex"]

@@ -13,10 +13,12 @@ from memrepro.core.errors import InputError, RunStopped
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.wire import Counts
 
+TABLE_NAMES = {"openai": "openai", "openrouter": "openrouter", "anthropic": "anthropic", "gemini": "google"}
+OVERBILLED = "billed-above-reservation"
+
+
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
-
-TABLE_NAMES = {"openai": "openai", "openrouter": "openrouter", "anthropic": "anthropic", "gemini": "google"}
 
 
 class Rates(NamedTuple):
@@ -78,28 +80,6 @@ def rates_of(endpoint: Endpoint, prompt_tokens: int) -> Rates | None:
     return Rates(
         plain, rate("output", 0), rate("cache_read", plain), written, rate("cache_write_1h", written)
     )
-
-
-@cache
-def _listed(provider: str, model: str) -> "ModelPrice | None":
-    name = TABLE_NAMES.get(provider)
-    if provider == "huggingface" and ":" in model:
-        model, host = model.rsplit(":", 1)
-        name = f"huggingface_{host}"
-    if name is None:
-        return None
-    from genai_prices import Usage, calc_price
-
-    try:
-        prices = calc_price(Usage(), model, provider_id=name).model.get_prices(datetime.now(UTC))
-    except LookupError:
-        return None
-    # No rates are listed for a router that chooses a model for each call. Nor can other fees be bounded.
-    plain = prices.input_mtok is not None or model.endswith(":free")
-    return prices if plain and not (prices.requests_kcount or prices.output_reasoning_mtok) else None
-
-
-OVERBILLED = "billed-above-reservation"
 
 
 @dataclass(frozen=True)
@@ -231,3 +211,22 @@ def _charge_of(call: Call, endpoint: Endpoint | None) -> Charge:
     if call.usage.unknown_calls:
         return Charge(call.charged_tokens, rates.most(call.charged_tokens, call.charged_tokens))
     return Charge(call.charged_tokens, rates.most(call.usage.input_tokens, call.usage.output_tokens))
+
+
+@cache
+def _listed(provider: str, model: str) -> "ModelPrice | None":
+    name = TABLE_NAMES.get(provider)
+    if provider == "huggingface" and ":" in model:
+        model, host = model.rsplit(":", 1)
+        name = f"huggingface_{host}"
+    if name is None:
+        return None
+    from genai_prices import Usage, calc_price
+
+    try:
+        prices = calc_price(Usage(), model, provider_id=name).model.get_prices(datetime.now(UTC))
+    except LookupError:
+        return None
+    # No rates are listed for a router that chooses a model for each call. Nor can other fees be bounded.
+    plain = prices.input_mtok is not None or model.endswith(":free")
+    return prices if plain and not (prices.requests_kcount or prices.output_reasoning_mtok) else None

@@ -1,4 +1,4 @@
-"""One set of services' door to the gateway."""
+"""One running system's connection to the gateway: its token, and the work that its calls are charged to."""
 
 import asyncio
 import secrets
@@ -10,7 +10,7 @@ from typing import Any
 from memrepro.core.calls import Origin, Role, Usage
 from memrepro.core.errors import MemreproError, ModelError, UnfinishedReply
 from memrepro.gateway.faults import Fault
-from memrepro.gateway.request import OF_FAULT, Original, Request, Response, Trace
+from memrepro.gateway.request import OF_FAULT, ModelRequest, ModelResponse, Original, Trace
 from memrepro.gateway.wire import Json, chat, embeddings
 
 NONSENSE = {"message": {"role": "assistant", "content": "What a lovely day."}, "finish_reason": "stop"}
@@ -19,13 +19,13 @@ _task_work: ContextVar["tuple[Channel, Trace] | None"] = ContextVar("work", defa
 
 
 class Channel:
-    def __init__(self, submit: Callable[[Request], asyncio.Task[Response]]) -> None:
+    def __init__(self, submit: Callable[[ModelRequest], asyncio.Task[ModelResponse]]) -> None:
         self.token = secrets.token_hex(24)
         self.aliases: dict[str, str] = {}
         self.spoiled: Role | None = None  # the conformance suite's fault: this role replies with nonsense
         self._submit = submit
         self._trace: Trace | None = None
-        self._in_flight: dict[asyncio.Task[Response], Trace] = {}
+        self._in_flight: dict[asyncio.Task[ModelResponse], Trace] = {}
         self._last_reply = 0.0
 
     @property
@@ -46,28 +46,28 @@ class Channel:
 
     async def chat(self, role: Role, messages: Sequence[Json], **params: Any) -> str:
         try:
-            answer = await self.ask(role, chat.read_request({"messages": list(messages), **params}))
+            response = await self.ask(role, chat.read_request({"messages": list(messages), **params}))
         except Fault as fault:
             raise _failure(role, fault) if fault.code in OF_FAULT else fault from None
-        message = answer.reply["message"]
+        message = response.reply["message"]
         return str(message["content"] or message.get("refusal", ""))
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         if not texts:
             return []
-        answer = await self.ask("embed", {"input": list(texts)})
-        return [embeddings.unpack(vector) for vector in answer.reply["vectors"]]
+        response = await self.ask("embed", {"input": list(texts)})
+        return [embeddings.unpack(vector) for vector in response.reply["vectors"]]
 
-    async def ask(self, role: Role, body: Json, original: Original | None = None) -> Response:
+    async def ask(self, role: Role, body: Json, original: Original | None = None) -> ModelResponse:
         """The request outlives a caller that gives up: it may be paid for already."""
         own = _task_work.get()
         if (trace := own[1] if own and own[0] is self else self._trace) is None:
             raise Fault("no-origin", "no work has begun on this channel")
         if role == self.spoiled:
-            return Response(NONSENSE, Usage())
+            return ModelResponse(NONSENSE, Usage())
         if role == "answer":
             trace.requests.append(body)
-        task = self._submit(Request(role, body, trace, dict(self.aliases), original))
+        task = self._submit(ModelRequest(role, body, trace, dict(self.aliases), original))
         self._in_flight[task] = trace
         task.add_done_callback(lambda _: self._finished(task, role, trace))
         return await asyncio.shield(task)
@@ -77,7 +77,7 @@ class Channel:
         if self._trace:
             self._trace.failures.append(_failure(role, fault))
 
-    def _finished(self, task: asyncio.Task[Response], role: Role, trace: Trace) -> None:
+    def _finished(self, task: asyncio.Task[ModelResponse], role: Role, trace: Trace) -> None:
         del self._in_flight[task]
         self._last_reply = time.monotonic()
         if task.cancelled():

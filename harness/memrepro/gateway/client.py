@@ -1,4 +1,4 @@
-"""The one model client: a single exchange with a provider, read whole and checked."""
+"""The one model client: a request as its provider will get it, and the reply, read whole and checked."""
 
 import json
 import math
@@ -14,16 +14,36 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 
 from memrepro.core.calls import Role
+from memrepro.core.manifests import overlay
+from memrepro.gateway.budget import Charge, Rates, rates_of
 from memrepro.gateway.endpoint import OPTIONAL_KEY, Endpoint
 from memrepro.gateway.faults import Fault, Redactor, classify, error_in
-from memrepro.gateway.outgoing import Outgoing
-from memrepro.gateway.request import Request
-from memrepro.gateway.wire import MISSHAPEN, Counts, Json, Spoken, chat, embeddings
-from memrepro.gateway.wire.formats import CONVERSATIONS, spoken
-from memrepro.gateway.wire.sse import read_events
+from memrepro.gateway.request import NOT_CONTENT, ModelRequest
+from memrepro.gateway.wire import MALFORMED, Counts, Json, chat, embeddings, read_events
+from memrepro.gateway.wire.formats import CONVERSATIONS, Upstream, upstream_format
 
+# With these a service could change who serves it, at what price, or at what length.
+PROFILE_ONLY = (
+    *("models", "route", "provider", "plugins", "transforms", "service_tier", "speed", "inference_geo"),
+    *("web_search_options", "mcp_servers", "best_of", "n_predict"),
+)
+LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+# A token is at least a byte of the request. These cover what a provider adds, and what a link stands for.
+TEMPLATE_TOKENS = 1024
+MEDIA_TOKENS = 50_000
 REQUEST_ID_HEADERS = ("x-generation-id", "x-request-id", "request-id")
 CONNECT_SECONDS = 30
+SMALLEST_WINDOW = 512
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    route: str
+    body: Json
+    payload: bytes
+    adjustments: list[str]
+    bound: Charge  # the most that it can use
+    priced: bool
 
 
 @dataclass
@@ -39,6 +59,24 @@ class Exchange:
     fingerprint: str | None = None
     request_id: str | None = None
     warnings: list[str] = field(default_factory=list)
+
+
+def prepare(endpoint: Endpoint, request: ModelRequest, *, dollar_cap: bool) -> Outgoing:
+    adjustments: list[str] = []
+    body = _translated(endpoint, request, adjustments)
+    if request.role != "embed":
+        _limit(body, CONVERSATIONS[endpoint.wire].LIMIT, endpoint.spec.max_output_tokens, adjustments)
+    body = _under_rules(body, endpoint, adjustments) | {"model": endpoint.spec.model}
+    payload = _encode(body)
+    most_read = len(payload) + TEMPLATE_TOKENS + MEDIA_TOKENS * _media_parts(request)
+    most_written = 0 if request.role == "embed" else _most_written(body, endpoint)
+    rates = rates_of(endpoint, most_read)
+    if endpoint.spec.provider == "openrouter":
+        body = overlay(body, _routing(endpoint, request, rates if dollar_cap else None))
+        payload = _encode(body)
+    bound = Charge(most_read + most_written, rates.most(most_read, most_written) if rates else 0.0)
+    route = upstream_format(endpoint.wire, request.role).ROUTE
+    return Outgoing(route, body, payload, adjustments, bound, rates is not None)
 
 
 class ProviderClient:
@@ -78,7 +116,7 @@ class ProviderClient:
         return self._read(endpoint, role, response, raw)
 
     def _read(self, endpoint: Endpoint, role: Role, response: aiohttp.ClientResponse, raw: bytes) -> Exchange:
-        status, wire = response.status, spoken(endpoint.wire, role)
+        status, wire = response.status, upstream_format(endpoint.wire, role)
         body = self._parse(endpoint, raw)
         exchange = self._described(body if isinstance(body, dict) else {}, wire, response.headers)
         error = error_in(body)
@@ -90,7 +128,7 @@ class ProviderClient:
             return exchange
         try:
             exchange.reply = wire.read_reply(body)
-        except MISSHAPEN:
+        except MALFORMED:
             exchange.fault = Fault("bad-reply", f"not a whole reply to /{wire.ROUTE}")
         return exchange
 
@@ -99,10 +137,10 @@ class ProviderClient:
             streamed = raw.lstrip()[:6].startswith((b"data:", b"event:", b"id:", b"retry:", b":"))
             body = CONVERSATIONS[endpoint.wire].join_stream(read_events(raw)) if streamed else _loads(raw)
             return self._redact.body(body)  # after joining, since a stream may split a key
-        except MISSHAPEN:
+        except MALFORMED:
             return None
 
-    def _described(self, body: Json, wire: Spoken, headers: Mapping[str, str]) -> Exchange:
+    def _described(self, body: Json, wire: Upstream, headers: Mapping[str, str]) -> Exchange:
         def label(value: object) -> str | None:
             return self._redact.line(value) if value and isinstance(value, str) else None
 
@@ -113,6 +151,90 @@ class ProviderClient:
             fingerprint=label(body.get("system_fingerprint")),
             request_id=label(next((headers[name] for name in REQUEST_ID_HEADERS if name in headers), None)),
         )
+
+
+def hidden_fault(
+    endpoint: Endpoint, request: ModelRequest, outgoing: Outgoing, exchange: Exchange
+) -> Fault | None:
+    """What is wrong with a reply that its provider called a success."""
+    if endpoint.embedded:  # it reads only a prompt's best lines, and may have nothing to say
+        return None
+    if fault := _wrong_host(endpoint, exchange):
+        return fault
+    if request.role == "embed":
+        return _bad_vectors(endpoint, request, outgoing, exchange)
+    return _cut_prompt(endpoint, request, outgoing, exchange) or _unusable(request, exchange)
+
+
+# Writing a request.
+
+
+def _translated(endpoint: Endpoint, request: ModelRequest, adjustments: list[str]) -> Json:
+    original = request.original
+    if original and original.wire == endpoint.wire:
+        return dict(original.body)
+    lost = original.body.keys() - set(CONVERSATIONS[original.wire].TRANSLATED) if original else set()
+    if request.role != "embed" and endpoint.wire != "chat":
+        lost |= request.body.keys() - set(CONVERSATIONS[endpoint.wire].TRANSLATED)
+    adjustments += [f"dropped {_label(name)}" for name in sorted(lost - set(NOT_CONTENT))]
+    return dict(upstream_format(endpoint.wire, request.role).write_request(request.body))
+
+
+def _limit(body: Json, field: str, most: int, adjustments: list[str]) -> None:
+    if not 0 < (body.get(field) or 0) <= most:
+        body[field] = most
+        adjustments.append(f"limited {field} to {most}")
+
+
+def _under_rules(body: Json, endpoint: Endpoint, adjustments: list[str]) -> Json:
+    spec = endpoint.spec
+    dropped = body.keys() & {*PROFILE_ONLY, *spec.drop}
+    body = overlay({name: value for name, value in body.items() if name not in dropped}, spec.set)
+    adjustments += [f"dropped {name}" for name in sorted(dropped)]
+    adjustments += [f"set {name}" for name in spec.set]
+    for old, new in spec.rename.items():
+        if old in body:
+            body[new] = body.pop(old)
+            adjustments.append(f"renamed {old} to {new}")
+    return body
+
+
+def _most_written(body: Json, endpoint: Endpoint) -> int:
+    names = (*LIMITS, *(endpoint.spec.rename.get(name, name) for name in LIMITS))
+    limits = [body[name] for name in names if isinstance(body.get(name), int) and body[name] > 0]
+    return int(max(limits, default=endpoint.spec.context_window) * body.get("n", 1))
+
+
+def _media_parts(request: ModelRequest) -> int:
+    contents = request.items if request.role == "embed" else [item.get("content") for item in request.items]
+    parts = (part for content in contents if isinstance(content, list) for part in content)
+    return sum(isinstance(part, dict) and "text" not in part for part in parts)
+
+
+def _routing(endpoint: Endpoint, request: ModelRequest, rates: Rates | None) -> Json:
+    """One host, all parameters honoured, the prompt left whole, and no price above the reserved one."""
+    provider: Json = {"allow_fallbacks": False, "require_parameters": True}
+    if endpoint.spec.host:
+        provider["only"] = [endpoint.spec.host]
+    if rates:
+        provider["max_price"] = {"prompt": rates.dearest_input, "completion": rates.output}
+    if request.role == "embed":
+        return {"provider": provider}
+    return {"provider": provider, "plugins": [{"id": "context-compression", "enabled": False}]}
+
+
+def _encode(body: Json) -> bytes:
+    # A lone surrogate becomes its JSON escape again.
+    text = json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")
+
+
+def _label(name: str) -> str:
+    """Adjustments are exported, and a service chose this name."""
+    return name if name.isidentifier() and len(name) <= 40 else "a field"
+
+
+# Sending it, and reading the reply.
 
 
 def _loads(raw: bytes) -> Any:
@@ -126,11 +248,11 @@ def _without_folder(model: str | None) -> str | None:
     return path.name if path.anchor else model
 
 
-def _counts(body: Json, wire: Spoken) -> Counts | None:
+def _counts(body: Json, wire: Upstream) -> Counts | None:
     """Usage that is absent, zero or impossible is unknown."""
     try:
         counts = wire.read_counts(body["usage"])
-    except MISSHAPEN:
+    except MALFORMED:
         return None
     tokens = (counts.input, counts.output, counts.cache_read, counts.cache_write, counts.cache_write_1h)
     if not all(isinstance(count, int) and 0 <= count < 10**9 for count in tokens) or not counts.input:
@@ -144,7 +266,7 @@ def _hosts(body: Json) -> list[object]:
     try:
         available = body["openrouter_metadata"]["endpoints"]["available"]
         return [*(host["provider"] for host in available if host.get("selected")), body.get("provider")]
-    except MISSHAPEN:
+    except MALFORMED:
         return [body.get("provider")]
 
 
@@ -175,19 +297,7 @@ def _proxy_for(url: str) -> str | None:
     return None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
 
 
-SMALLEST_WINDOW = 512
-
-
-def hidden_fault(
-    endpoint: Endpoint, request: Request, outgoing: Outgoing, exchange: Exchange
-) -> Fault | None:
-    if endpoint.embedded:  # it reads only a prompt's best lines, and may have nothing to say
-        return None
-    if fault := _wrong_host(endpoint, exchange):
-        return fault
-    if request.role == "embed":
-        return _bad_vectors(endpoint, request, outgoing, exchange)
-    return _cut_prompt(endpoint, request, outgoing, exchange) or _unusable(request, exchange)
+# Checking the reply.
 
 
 def _wrong_host(endpoint: Endpoint, exchange: Exchange) -> Fault | None:
@@ -207,12 +317,12 @@ def _wrong_host(endpoint: Endpoint, exchange: Exchange) -> Fault | None:
 
 
 def _bad_vectors(
-    endpoint: Endpoint, request: Request, outgoing: Outgoing, exchange: Exchange
+    endpoint: Endpoint, request: ModelRequest, outgoing: Outgoing, exchange: Exchange
 ) -> Fault | None:
     try:
         vectors = [embeddings.unpack(vector) for vector in exchange.reply["vectors"]]
         [size] = {len(vector) for vector in vectors}
-    except MISSHAPEN:
+    except MALFORMED:
         return Fault("bad-reply", "the vectors cannot be read")
     if not size or len(vectors) != len(request.items) or not math.isfinite(sum(map(sum, vectors))):
         return Fault("bad-reply", "not one finite vector for each text")
@@ -224,7 +334,9 @@ def _bad_vectors(
     return None
 
 
-def _cut_prompt(endpoint: Endpoint, request: Request, outgoing: Outgoing, exchange: Exchange) -> Fault | None:
+def _cut_prompt(
+    endpoint: Endpoint, request: ModelRequest, outgoing: Outgoing, exchange: Exchange
+) -> Fault | None:
     """A word is at least a token, so a server that counts clearly fewer has not read them all."""
     if not endpoint.check_prompt or not exchange.counts:
         return None
@@ -244,7 +356,7 @@ def _cut_prompt(endpoint: Endpoint, request: Request, outgoing: Outgoing, exchan
     )
 
 
-def _unusable(request: Request, exchange: Exchange) -> Fault | None:
+def _unusable(request: ModelRequest, exchange: Exchange) -> Fault | None:
     message, finish = exchange.reply["message"], exchange.reply["finish_reason"]
     calls = message.get("tool_calls", ())
     empty = not (message["content"].strip() or calls or message.get("refusal"))

@@ -1,4 +1,4 @@
-"""What went wrong with a call, and whether to try again, give up on the request, or stop the run."""
+"""What went wrong with a call, told without any key, and whether to try again, give up or stop the run."""
 
 import json
 import re
@@ -28,6 +28,9 @@ REMEDIES = {
     "unreachable": "Check that the server is up at that base URL.",
 }
 LONGEST_WAIT = 120.0
+MARK = "[redacted]"
+SHORTEST_SECRET = 8  # a placeholder such as "x" or "EMPTY" would be found in ordinary answers
+
 
 # Searched for in an error's codes, in this order. A code says more than the status beside it.
 BY_CODE = {
@@ -101,6 +104,28 @@ def error_in(body: object) -> Json | None:
     return error if isinstance(error, dict) else {"message": str(error)}
 
 
+class Redactor:
+    def __init__(self, keys: Iterable[str]) -> None:
+        self._keys = sorted(filter(None, set(keys)), key=len, reverse=True)
+        self._secrets = [json.dumps(key)[1:-1] for key in self._keys if len(key) >= SHORTEST_SECRET]
+
+    def body(self, body: Any) -> Any:
+        """The same JSON with no key in it, and no lone surrogate, which could not be stored."""
+        text = json.dumps(body, ensure_ascii=False)
+        clean = text.encode(errors="replace").decode()
+        for secret in self._secrets:
+            clean = clean.replace(secret, MARK)
+        return body if clean == text else json.loads(clean)
+
+    def line(self, text: str) -> str:
+        """One short line that is safe to print. Providers also echo keys in part, with stars."""
+        for key in self._keys:
+            whole_word = len(key) < SHORTEST_SECRET
+            text = re.sub(rf"\b{re.escape(key)}\b" if whole_word else re.escape(key), MARK, text)
+        words = [MARK if "***" in word else word for word in text[:2000].split()]
+        return "".join(filter(str.isprintable, " ".join(words)))[:300]
+
+
 def _code(status: int, error: Json) -> str:
     tables = [error, *(error[name] for name in ("metadata", "details") if isinstance(error.get(name), dict))]
     codes = " ".join(
@@ -127,29 +152,3 @@ def _asked_wait(headers: Mapping[str, str]) -> float:
     with suppress(KeyError, TypeError, ValueError):
         return max(0.0, (parsedate_to_datetime(headers["retry-after"]) - datetime.now(UTC)).total_seconds())
     return 0.0
-
-
-MARK = "[redacted]"
-SHORTEST_SECRET = 8  # a placeholder such as "x" or "EMPTY" would be found in ordinary answers
-
-
-class Redactor:
-    def __init__(self, keys: Iterable[str]) -> None:
-        self._keys = sorted(filter(None, set(keys)), key=len, reverse=True)
-        self._secrets = [json.dumps(key)[1:-1] for key in self._keys if len(key) >= SHORTEST_SECRET]
-
-    def body(self, body: Any) -> Any:
-        """The same JSON with no key in it, and no lone surrogate, which could not be stored."""
-        text = json.dumps(body, ensure_ascii=False)
-        clean = text.encode(errors="replace").decode()
-        for secret in self._secrets:
-            clean = clean.replace(secret, MARK)
-        return body if clean == text else json.loads(clean)
-
-    def line(self, text: str) -> str:
-        """One short line that is safe to print. Providers also echo keys in part, with stars."""
-        for key in self._keys:
-            whole_word = len(key) < SHORTEST_SECRET
-            text = re.sub(rf"\b{re.escape(key)}\b" if whole_word else re.escape(key), MARK, text)
-        words = [MARK if "***" in word else word for word in text[:2000].split()]
-        return "".join(filter(str.isprintable, " ".join(words)))[:300]

@@ -11,7 +11,7 @@ from memrepro.gateway.budget import Budget, Caps
 from memrepro.gateway.channel import Channel
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.live import Live, Records, StopSignal
-from memrepro.gateway.request import Reply, Request, Response
+from memrepro.gateway.request import ModelRequest, ModelResponse, Reply
 from memrepro.gateway.tape import Replay, Tape
 
 NO_CAPS = Caps()
@@ -35,10 +35,10 @@ class Gateway:
     ) -> None:
         """`spent` is a resumed run's calls, unless a `budget` is given. A `tape` replaces providers."""
         self._endpoints = endpoints
-        self._halt = StopSignal()
+        self._stop = StopSignal()
         self._closed = False
         self._channels: dict[str, Channel] = {}
-        self._in_flight: set[asyncio.Task[Response]] = set()
+        self._in_flight: set[asyncio.Task[ModelResponse]] = set()
         self._server = None
         if serve:  # the harness' own calls need no HTTP side
             from memrepro.gateway.server import GatewayServer
@@ -51,7 +51,7 @@ class Gateway:
                 endpoints,
                 Records(record, flush),
                 budget or Budget(caps, endpoints, spent),
-                self._halt,
+                self._stop,
                 concurrency,
             )
         )
@@ -73,11 +73,11 @@ class Gateway:
 
     @property
     def stop_reason(self) -> RunStopped | None:
-        return self._halt.reason
+        return self._stop.reason
 
     async def stopped(self) -> RunStopped:
         """Wait until the run is stopped and the calls in flight are recorded."""
-        reason = await self._halt.wait()
+        reason = await self._stop.wait()
         await self._drained()
         return reason
 
@@ -90,7 +90,7 @@ class Gateway:
         finally:
             self._channels.pop(channel.token, None)
 
-    def _submit(self, request: Request) -> asyncio.Task[Response]:
+    def _submit(self, request: ModelRequest) -> asyncio.Task[ModelResponse]:
         if self._closed:
             raise RunStopped("the gateway has closed")
         task = asyncio.create_task(self._answer(request))
@@ -98,18 +98,18 @@ class Gateway:
         task.add_done_callback(self._in_flight.discard)
         return task
 
-    async def _answer(self, request: Request) -> Response:
-        self._halt.check()
+    async def _answer(self, request: ModelRequest) -> ModelResponse:
+        self._stop.check()
         try:
-            answer = await self._source.answer(request)
+            response = await self._source.answer(request)
         except RunStopped as reason:
-            raise self._halt.pull(reason) from None
+            raise self._stop.set(reason) from None
         if request.role != "embed":
             short = (
                 0 < request.body.get("max_tokens", 0) < self._endpoints[request.role].spec.max_output_tokens
             )
-            request.trace.add(Reply.of(request.role, answer.reply, short_limit=short))
-        return answer
+            request.trace.add(Reply.of(request.role, response.reply, short_limit=short))
+        return response
 
     async def _drained(self) -> None:
         while self._in_flight:

@@ -11,12 +11,15 @@ from typing import NamedTuple
 from memrepro.core.calls import Call, Role, Usage
 from memrepro.core.errors import RunStopped
 from memrepro.gateway.budget import OVERBILLED, Budget, Charge, Reservation, cost_of
-from memrepro.gateway.client import Exchange, ProviderClient, hidden_fault
+from memrepro.gateway.client import Exchange, Outgoing, ProviderClient, hidden_fault, prepare
 from memrepro.gateway.endpoint import OPTIONAL_KEY, Endpoint
 from memrepro.gateway.faults import REMEDIES, Fault
-from memrepro.gateway.outgoing import Outgoing, prepare
-from memrepro.gateway.request import Request, Response, embed_singly, finish_warnings
-from memrepro.gateway.wire import MISSHAPEN
+from memrepro.gateway.request import ModelRequest, ModelResponse, embed_singly, finish_warnings
+from memrepro.gateway.wire import MALFORMED
+
+ATTEMPTS_WHILE_DOWN = 2
+COSTLY = ("empty-reply", "timeout")  # paid for in full each time
+COSTLY_ATTEMPTS = 5
 
 
 class StopSignal:
@@ -24,11 +27,11 @@ class StopSignal:
 
     def __init__(self) -> None:
         self.reason: RunStopped | None = None
-        self._pulled = asyncio.Event()
+        self._event = asyncio.Event()
 
-    def pull(self, reason: RunStopped) -> RunStopped:
+    def set(self, reason: RunStopped) -> RunStopped:
         self.reason = self.reason or reason
-        self._pulled.set()
+        self._event.set()
         return self.reason
 
     def check(self) -> None:
@@ -37,7 +40,7 @@ class StopSignal:
 
     async def wait(self) -> RunStopped:
         while self.reason is None:
-            await self._pulled.wait()
+            await self._event.wait()
         return self.reason
 
     async def sleep(self, seconds: float) -> None:
@@ -50,9 +53,9 @@ class StopSignal:
 class Throttle:
     """Calls in flight to one address: halved by a rate limit, and grown back by successes."""
 
-    def __init__(self, most: int, halt: StopSignal) -> None:
+    def __init__(self, most: int, stop: StopSignal) -> None:
         self._most = most
-        self._halt = halt
+        self._stop = stop
         self._window = float(most)
         self._in_flight = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
@@ -66,7 +69,7 @@ class Throttle:
         try:
             await turn
             while (pause := self._paused_until - time.monotonic()) > 0:
-                await self._halt.sleep(pause)
+                await self._stop.sleep(pause)
             yield
         finally:
             if not turn.cancelled():
@@ -89,11 +92,6 @@ class Throttle:
                 turn.set_result(None)
 
 
-ATTEMPTS_WHILE_DOWN = 2
-COSTLY = ("empty-reply", "timeout")  # paid for in full each time
-COSTLY_ATTEMPTS = 5
-
-
 class Records(NamedTuple):
     add: Callable[[Call], None]
     flush: Callable[[], None]  # makes what was added outlast a kill
@@ -105,30 +103,30 @@ class Live:
         endpoints: Mapping[Role, Endpoint],
         records: Records,
         budget: Budget,
-        halt: StopSignal,
+        stop: StopSignal,
         concurrency: int,
     ) -> None:
         self._endpoints = endpoints
         self._record, self._flush = records
         self._budget = budget
-        self._halt = halt
+        self._stop = stop
         self._client = ProviderClient(endpoints.values())
         # Embeddings queue apart: an agent soon gives up on a search that waits behind long chat calls.
         self._throttles: dict[tuple[str | None, bool], Throttle] = defaultdict(
-            lambda: Throttle(concurrency, halt)
+            lambda: Throttle(concurrency, stop)
         )
         self._down: set[Role] = set()  # a request spent all its attempts, and none has succeeded since
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def answer(self, request: Request) -> Response:
+    async def answer(self, request: ModelRequest) -> ModelResponse:
         endpoint = self._endpoints[request.role]
         if endpoint.wire == "ark" and len(request.items) > 1:
             return await embed_singly(self.answer, request)
         try:
             outgoing = prepare(endpoint, request, dollar_cap=self._budget.caps.max_usd is not None)
-        except MISSHAPEN as error:
+        except MALFORMED as error:
             raise Fault.unreadable(error) from None
         faults: list[str] = []
         while True:
@@ -138,7 +136,7 @@ class Live:
                 faults.append(fault.code)
                 if not (fault.retry and self._has_attempts_left(endpoint, request.role, faults)):
                     raise self._final(fault, endpoint, request.role) from None
-                await self._halt.sleep(_delay(fault, endpoint, len(faults)))
+                await self._stop.sleep(_delay(fault, endpoint, len(faults)))
 
     def _has_attempts_left(self, endpoint: Endpoint, role: Role, faults: list[str]) -> bool:
         costly = faults[-1] in COSTLY and faults.count(faults[-1]) >= COSTLY_ATTEMPTS
@@ -153,14 +151,14 @@ class Live:
             return fault
         remedy = REMEDIES[fault.code].format(role=role, key=endpoint.key_variable or OPTIONAL_KEY)
         cause = f"the {role} model {endpoint.spec.model}: {fault.cause}"
-        return self._halt.pull(RunStopped(cause, remedy=f"{remedy} The same command then resumes."))
+        return self._stop.set(RunStopped(cause, remedy=f"{remedy} The same command then resumes."))
 
-    async def _attempt(self, endpoint: Endpoint, request: Request, outgoing: Outgoing) -> Response:
+    async def _attempt(self, endpoint: Endpoint, request: ModelRequest, outgoing: Outgoing) -> ModelResponse:
         throttle = self._throttles[endpoint.base_url, request.role == "embed"]
         async with throttle.slot():
-            self._halt.check()
+            self._stop.check()
             async with self._budget.reserved(outgoing.bound, request.role) as reservation:
-                self._halt.check()
+                self._stop.check()
                 sent_at = time.monotonic()
                 call, exchange = await self._call(endpoint, request, outgoing, reservation)
             if fault := exchange.fault:
@@ -169,10 +167,10 @@ class Live:
                 raise fault
             throttle.succeeded()
             self._down.discard(request.role)
-            return Response(exchange.reply, call.usage)
+            return ModelResponse(exchange.reply, call.usage)
 
     async def _call(
-        self, endpoint: Endpoint, request: Request, outgoing: Outgoing, reservation: Reservation
+        self, endpoint: Endpoint, request: ModelRequest, outgoing: Outgoing, reservation: Reservation
     ) -> tuple[Call, Exchange]:
         call = _sent(endpoint, request, outgoing, reservation.held)
         self._record(call)
@@ -198,7 +196,7 @@ def _delay(fault: Fault, endpoint: Endpoint, attempt: int) -> float:
     return fault.wait + endpoint.backoff * (1 << doublings) * random.uniform(0.5, 1)
 
 
-def _sent(endpoint: Endpoint, request: Request, outgoing: Outgoing, held: Charge) -> Call:
+def _sent(endpoint: Endpoint, request: ModelRequest, outgoing: Outgoing, held: Charge) -> Call:
     free = outgoing.priced and not outgoing.bound.usd
     return request.call(
         model=endpoint.spec.model,

@@ -13,6 +13,19 @@ from memrepro.core.calls import Call, Origin, Role, Unfinished, Usage, total_usa
 from memrepro.core.errors import ModelError, UnfinishedReply
 from memrepro.gateway.wire import Json
 
+# These say how to deliver or file a reply, and cannot change it.
+NOT_CONTENT = (
+    "model",
+    "stream",
+    "stream_options",
+    "store",
+    "user",
+    "metadata",
+    "safety_identifier",
+    "prompt_cache_key",
+)
+
+
 FINISH_WARNINGS = {"length": "length-stop", "content_filter": "content-filter"}
 # The faults of a call that say the same as an unfinished reply.
 OF_FAULT: dict[str, Unfinished] = {"length-stop": "cut", "moderation": "filtered", "empty-reply": "empty"}
@@ -50,15 +63,6 @@ class Reply:
             raise error
 
 
-def _how_unfinished(reply: Json) -> Unfinished | None:
-    message, finish = reply["message"], reply["finish_reason"]
-    if message.get("refusal"):
-        return "refused"
-    if finish in FINISH_WARNINGS:
-        return "cut" if finish == "length" else "filtered"
-    return "tool-call" if message.get("tool_calls") else None
-
-
 def finish_warnings(reply: Json) -> list[str]:
     return [FINISH_WARNINGS[finish]] if (finish := reply.get("finish_reason")) in FINISH_WARNINGS else []
 
@@ -72,19 +76,6 @@ def require_finished_turn(replies: Sequence[Reply], answer: str) -> None:
     for reply in (used or replies)[-1:]:
         if (error := reply.error) and not (reply.unfinished == "tool-call" and answer.strip()):
             raise error
-
-
-# These say how to deliver or file a reply, and cannot change it.
-NOT_CONTENT = (
-    "model",
-    "stream",
-    "stream_options",
-    "store",
-    "user",
-    "metadata",
-    "safety_identifier",
-    "prompt_cache_key",
-)
 
 
 @dataclass
@@ -117,13 +108,13 @@ class Original:
 
 
 @dataclass(frozen=True)
-class Response:
+class ModelResponse:
     reply: Json
     usage: Usage
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     role: Role
     body: Json
     trace: Trace
@@ -162,7 +153,7 @@ class Request:
             **fields,
         )
 
-    def for_each_text(self) -> list["Request"]:
+    def for_each_text(self) -> list["ModelRequest"]:
         return [replace(self, body=self.body | {"input": [text]}) for text in self.items]
 
     def _normalised(self, part: Any) -> str:
@@ -174,16 +165,27 @@ class Request:
         return text
 
 
-async def embed_singly(answer: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
+async def embed_singly(
+    answer: Callable[[ModelRequest], Awaitable[ModelResponse]], request: ModelRequest
+) -> ModelResponse:
     """Answer a batch with a call for each text. All of them end before any failure is raised."""
-    answers = []
+    responses = []
     for result in await asyncio.gather(*map(answer, request.for_each_text()), return_exceptions=True):
         if isinstance(result, BaseException):
             raise result
-        answers.append(result)
-    vectors = [single.reply["vectors"][0] for single in answers]
-    return Response({"vectors": vectors}, total_usage(single.usage for single in answers))
+        responses.append(result)
+    vectors = [single.reply["vectors"][0] for single in responses]
+    return ModelResponse({"vectors": vectors}, total_usage(single.usage for single in responses))
 
 
 def _sha256(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _how_unfinished(reply: Json) -> Unfinished | None:
+    message, finish = reply["message"], reply["finish_reason"]
+    if message.get("refusal"):
+        return "refused"
+    if finish in FINISH_WARNINGS:
+        return "cut" if finish == "length" else "filtered"
+    return "tool-call" if message.get("tool_calls") else None

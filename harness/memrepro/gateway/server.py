@@ -11,8 +11,8 @@ from memrepro.gateway.channel import Channel
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.faults import Fault
 from memrepro.gateway.request import Original
-from memrepro.gateway.wire import MISSHAPEN, Served
-from memrepro.gateway.wire.formats import CONVERSATIONS, served_at
+from memrepro.gateway.wire import MALFORMED
+from memrepro.gateway.wire.formats import CONVERSATIONS, Downstream, downstream_format
 
 LARGEST_REQUEST = 64 * 2**20
 
@@ -37,7 +37,7 @@ class GatewayServer:
         name, _, route = http.match_info["path"].partition("/v1/")
         role = next((role for role in self._endpoints if role == name), None)
         # Anthropic's client adds a /v1 of its own to the base URL.
-        wire = role and served_at(route.removeprefix("v1/"), role)
+        wire = role and downstream_format(route.removeprefix("v1/"), role)
         if http.method != "POST" or role is None or not wire:
             return _error(404, "not-found", "no such route")
         bearer = http.headers.get("Authorization", "").removeprefix("Bearer ")
@@ -51,20 +51,20 @@ class GatewayServer:
         except RunStopped:
             return _error(400, "run-stopped", "the run has stopped")
 
-    async def _serve(self, channel: Channel, role: Role, wire: Served, http: web.Request) -> web.Response:
+    async def _serve(self, channel: Channel, role: Role, wire: Downstream, http: web.Request) -> web.Response:
         try:
             asked = json.loads(await http.read())
             body = wire.read_request(asked)
-        except (*MISSHAPEN, web.HTTPRequestEntityTooLarge) as error:
+        except (*MALFORMED, web.HTTPRequestEntityTooLarge) as error:
             fault = Fault.unreadable(error)
             channel.refuse(role, fault)
             raise fault from None
         except ConnectionError:
             raise Fault("bad-request", "the request was cut off") from None
         name = next((name for name, known in CONVERSATIONS.items() if known is wire), None)
-        answer = await channel.ask(role, body, Original(name, asked) if name and name != "chat" else None)
+        response = await channel.ask(role, body, Original(name, asked) if name and name != "chat" else None)
         whole = wire.write_reply(
-            answer.reply, answer.usage, asked | {"model": self._endpoints[role].spec.model}
+            response.reply, response.usage, asked | {"model": self._endpoints[role].spec.model}
         )
         if name and asked.get("stream"):
             return web.Response(

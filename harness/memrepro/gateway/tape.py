@@ -7,8 +7,8 @@ from itertools import zip_longest
 from memrepro.core.calls import Call, Role, TapeEntry
 from memrepro.core.errors import RunStopped
 from memrepro.gateway.endpoint import Endpoint
-from memrepro.gateway.request import Request, Response, embed_singly, finish_warnings
-from memrepro.gateway.wire import MISSHAPEN, Json, chat, embeddings
+from memrepro.gateway.request import ModelRequest, ModelResponse, embed_singly, finish_warnings
+from memrepro.gateway.wire import MALFORMED, Json, chat, embeddings
 
 
 def tape_entry(call: Call) -> TapeEntry:
@@ -37,10 +37,10 @@ class Tape:
     def unused(self) -> list[TapeEntry]:
         return [entry for place, entry in enumerate(self._entries) if place not in self._used]
 
-    def holds(self, request: Request) -> bool:
+    def holds(self, request: ModelRequest) -> bool:
         return _key(request) in self._places
 
-    def play(self, request: Request) -> TapeEntry:
+    def play(self, request: ModelRequest) -> TapeEntry:
         """Equal requests get their replies in the order of recording, each question its own."""
         if not self.holds(request):
             raise self._divergence(request)
@@ -51,7 +51,7 @@ class Tape:
         self._used.add(place)
         return self._entries[place]
 
-    def _divergence(self, request: Request) -> RunStopped:
+    def _divergence(self, request: ModelRequest) -> RunStopped:
         origin = request.trace.origin
         where = f"arm {origin.arm}, case {origin.case}, stage {origin.stage}"
         where += f", question {origin.question}" if origin.question else ""
@@ -60,7 +60,7 @@ class Tape:
             remedy="The dataset, a prompt or a service differs from the recorded run's.",
         )
 
-    def _difference(self, request: Request) -> str:
+    def _difference(self, request: ModelRequest) -> str:
         live = request.part_hashes
 
         def likeness(place: int) -> tuple[bool, bool, int]:
@@ -95,7 +95,7 @@ class Replay:
         self._endpoints = endpoints
         self._record = record
 
-    async def answer(self, request: Request) -> Response:
+    async def answer(self, request: ModelRequest) -> ModelResponse:
         batch = request.role == "embed" and len(request.items) > 1
         if batch and not self._tape.holds(request) and any(map(self._tape.holds, request.for_each_text())):
             return await embed_singly(self.answer, request)
@@ -111,13 +111,13 @@ class Replay:
         )
         self._record(call)
         request.trace.calls.append(call)
-        return Response(entry.reply, entry.usage)
+        return ModelResponse(entry.reply, entry.usage)
 
     async def close(self) -> None:
         """A tape holds nothing open."""
 
 
-def _check_reply(entry: TapeEntry, request: Request) -> None:
+def _check_reply(entry: TapeEntry, request: ModelRequest) -> None:
     """A tape is somebody else's file."""
     reply: Json = entry.reply
     try:
@@ -125,17 +125,17 @@ def _check_reply(entry: TapeEntry, request: Request) -> None:
             sound = len([embeddings.unpack(vector) for vector in reply["vectors"]]) == len(request.items)
         else:
             sound = chat.read_reply({"choices": [reply]}) == reply
-    except MISSHAPEN:
+    except MALFORMED:
         sound = False
     if not sound:
         raise RunStopped(f"the taped reply to {request.hash[:12]} is damaged", remedy="Export the run again.")
 
 
-def _key(request: Request) -> tuple[str, str, Role, str]:
+def _key(request: ModelRequest) -> tuple[str, str, Role, str]:
     return request.trace.origin.arm, request.trace.origin.case, request.role, request.hash
 
 
-def _same_work(entry: TapeEntry, request: Request) -> bool:
+def _same_work(entry: TapeEntry, request: ModelRequest) -> bool:
     return (entry.stage, entry.question) == (request.trace.origin.stage, request.trace.origin.question)
 
 

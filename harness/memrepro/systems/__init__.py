@@ -1,1 +1,1 @@
-"""One adapter per agent or memory."""
+"""The systems under test: an adapter for each agent and memory, and what adapters share."""

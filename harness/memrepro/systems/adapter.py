@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from memrepro.core.calls import ModelSpec, Role
-from memrepro.core.dataset import History, Hit, Question
+from memrepro.core.dataset import History, Hit, Question, Turn
 from memrepro.core.plan import ArmSpec, Pin
 from memrepro.core.protocol import Protocol
 from memrepro.core.record import NoOptions, Record
@@ -18,9 +18,10 @@ from memrepro.protocols.templates import Templates
 
 if TYPE_CHECKING:
     from memrepro.gateway.channel import Channel
-    from memrepro.runtime.stack import Stack
+    from memrepro.runtime.stack import Folders, Stack
 
-Options = TypeVar("Options", bound=Record)
+PROBED_HITS = 5
+OwnOptions = TypeVar("OwnOptions", bound=Record)
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,13 @@ class SystemContext:
     plugins: Mapping[str, Path] = field(default_factory=dict)
     connection: Mapping[str, Any] = field(default_factory=dict)  # how to reach an external system
 
-    def options(self, kind: type[Options]) -> Options:
-        return kind.model_validate(self.arm.options)
+    def options(self, model: type[OwnOptions]) -> OwnOptions:
+        return model.model_validate(self.arm.options)
 
     @asynccontextmanager
-    async def services(self, values: Mapping[str, Any] | None = None, **more: Any) -> AsyncIterator["Stack"]:
+    async def services(
+        self, values: Mapping[str, Any] | None = None, folders: "Folders | None" = None
+    ) -> AsyncIterator["Stack"]:
         """Run the arm's services on the snapshot. Their templates see `values`, and the four below."""
         stack = self.new_stack()
         self.channel.aliases.update(stack.aliases)
@@ -82,11 +85,8 @@ class SystemContext:
             "role": self.role,
             "token": self.channel.token,
         }
-        async with stack.running({**known, **(values or {})}, self.snapshot, **more):
+        async with stack.running({**known, **(values or {})}, self.snapshot, folders):
             yield stack
-
-
-PROBED_HITS = 5
 
 
 class Unsupported(Exception):
@@ -100,6 +100,13 @@ class Contents:
     texts: Sequence[str]
     notes: Sequence[Note] = ()
     turn_ids: Collection[str] | None = None  # of the turns held word for word, where it knows them
+
+
+@dataclass(frozen=True)
+class TurnHit(Hit):
+    """A hit that a layout may write out in another form."""
+
+    turn: Turn | None = None
 
 
 class Memory(typing.Protocol):
@@ -122,7 +129,7 @@ class Memory(typing.Protocol):
 @dataclass(frozen=True)
 class MemoryAdapter:
     start: Callable[[SystemContext], AbstractAsyncContextManager[Memory]]
-    needs: Requirements
+    requirements: Requirements
     options: type[Record] = NoOptions
     ranks: bool = True  # false for one that hands over all that it has, whatever the top-k
     preflight: Callable[[Mapping[str, Any]], object] | None = None  # raises if its connection is unusable
@@ -170,7 +177,7 @@ class Agent(typing.Protocol):
 @dataclass(frozen=True)
 class AgentAdapter:
     start: Callable[[SystemContext], AbstractAsyncContextManager[Agent]]
-    needs: Callable[[ArmSpec], Requirements]  # raises `InputError` for an arm that it cannot run
-    memories: Sequence[str] | None = None  # None for one that reads from any module of `memories`
+    requirements: Callable[[ArmSpec], Requirements]  # raises `InputError` for an arm that it cannot run
+    memories: Sequence[str] | None = None  # None for one that reads from any memory
     options: type[Record] = NoOptions  # the arm's; with `memories` None, they are the memory's instead
     tracks: Sequence[str] = ("agent", "spec")

@@ -3,55 +3,53 @@
 from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.manifests import validate
-from memrepro.core.modules import module_names
 from memrepro.core.plan import ArmSpec
 from memrepro.systems.adapter import AgentAdapter, MemoryAdapter, Requirements
 from memrepro.systems.plugins import installed, load_plugin
 
-
-def names(group: str) -> list[str]:
-    """The built-in `agents` or `memories`."""
-    return [name.replace("_", "-") for name in module_names(f"memrepro.systems.{group}")]
+Group = Literal["agents", "memories"]
 
 
 def memory_names() -> list[str]:
-    return [*names("memories"), *installed()]
+    return [*sorted(_modules("memories")), *installed()]
+
+
+@cache
+def find_agent(name: str) -> AgentAdapter:
+    if name not in _modules("agents"):
+        raise unknown_name("agent", name, _modules("agents"))
+    adapter: AgentAdapter = _built_in("agents", name)
+    return adapter
+
+
+@cache
+def find_memory(name: str) -> MemoryAdapter:
+    if name in _modules("memories"):
+        adapter: MemoryAdapter = _built_in("memories", name)
+        return adapter
+    if name in installed():
+        return load_plugin(installed()[name])
+    raise unknown_name("memory", name, memory_names())
 
 
 def adapter_modules(arm: ArmSpec) -> list[str]:
     """The modules of memrepro that run it. A plugin's own code is in its pin."""
-    wanted = [("agents", arm.agent), *[("memories", arm.memory)] * is_reader(arm)]
-    return [f"memrepro.systems.{group}.{name.replace('-', '_')}" for group, name in wanted]
+    agent = _modules("agents")[arm.agent]
+    return (
+        [agent, _modules("memories").get(arm.memory, load_plugin.__module__)] if is_reader(arm) else [agent]
+    )
 
 
 def is_reader(arm: ArmSpec) -> bool:
     return find_agent(arm.agent).memories is None
 
 
-@cache
-def find_agent(name: str) -> AgentAdapter:
-    if name not in names("agents"):
-        raise unknown_name("agent", name, names("agents"))
-    kind: AgentAdapter = import_module(f"memrepro.systems.agents.{name.replace('-', '_')}").AGENT
-    return kind
-
-
-@cache
-def find_memory(name: str) -> MemoryAdapter:
-    if name not in names("memories"):
-        if name in installed():
-            return load_plugin(installed()[name])
-        raise unknown_name("memory", name, memory_names())
-    kind: MemoryAdapter = import_module(f"memrepro.systems.memories.{name.replace('-', '_')}").MEMORY
-    return kind
-
-
 def requirements_of(arm: ArmSpec) -> Requirements:
-    return find_agent(arm.agent).needs(arm)
+    return find_agent(arm.agent).requirements(arm)
 
 
 def check_connection(arm: ArmSpec, connection: Mapping[str, Any]) -> None:
@@ -69,7 +67,18 @@ def check_arm(arm: ArmSpec, track: str) -> None:
         raise InputError(f"{arm.agent} is not on the {track} track", remedy=remedy)
     if agent.memories is None and (arm.keep_questions or arm.stock_tools):
         raise InputError(f"{arm.agent} keeps no question and has no tools", remedy="Correct the arm.")
-    validate(
-        find_memory(arm.memory).options if agent.memories is None else agent.options, arm.options, "options"
-    )
-    agent.needs(arm)
+    options = find_memory(arm.memory).options if agent.memories is None else agent.options
+    validate(options, arm.options, "options")
+    agent.requirements(arm)
+
+
+@cache
+def _modules(group: Group) -> dict[str, str]:
+    """Each built-in name's module."""
+    package = f"memrepro.systems.{group}"
+    listed = import_module(package).MODULES
+    return {name: f"{package}.{module}" for module, names in listed.items() for name in names}
+
+
+def _built_in(group: Group, name: str) -> Any:
+    return getattr(import_module(_modules(group)[name]), name.replace("-", "_"))()

@@ -13,20 +13,20 @@ from memrepro.core.errors import ServiceError
 from memrepro.runtime.stack import Stack
 
 Value = TypeVar("Value")
-REQUEST_SECONDS = 3600  # one request can hold an agent's whole loop of model calls
+REQUEST_SECONDS = 3600  # one request, or one wait, can hold a whole loop of model calls
 
 
-class Client(ABC):
-    def __init__(self, http: httpx.AsyncClient) -> None:
-        self._http = http
-
-    async def aclose(self) -> None:
-        await self._http.aclose()
+class SystemClient(ABC):
+    @abstractmethod
+    async def send(self, method: str, path: str, **options: Any) -> tuple[int, Any]:
+        """The status and the JSON of its reply."""
 
     @abstractmethod
     async def failure(self, cause: str) -> ServiceError: ...
 
-    async def poll(self, look: Callable[[], Awaitable[Value | None]], what: str, seconds: float) -> Value:
+    async def poll(
+        self, look: Callable[[], Awaitable[Value | None]], what: str, seconds: float = REQUEST_SECONDS
+    ) -> Value:
         deadline, pause = time.monotonic() + seconds, 0.02
         while not (found := await look()):
             if time.monotonic() > deadline:
@@ -36,21 +36,21 @@ class Client(ABC):
         return found
 
 
-class ServiceClient(Client):
-    """To one service of a stack. Its errors end with the service's log."""
+class ServiceClient(SystemClient):
+    """To one service of a stack. Its errors end with the service's log. It needs no closing."""
 
-    def __init__(self, stack: Stack, name: str, headers: dict[str, str]) -> None:
+    def __init__(self, stack: Stack, name: str, headers: dict[str, str] | None = None) -> None:
         self._stack = stack
         self._name = name
-        http = httpx.AsyncClient(
+        self._http = httpx.AsyncClient(
             base_url=stack.url(name),
             headers=headers,
             timeout=REQUEST_SECONDS,
             # A kept connection could be closed by the server just as it is reused, and look like a crash.
             limits=httpx.Limits(max_keepalive_connections=0),
             trust_env=False,
+            verify=False,  # it is plain HTTP on loopback, and loading the certificates is slow
         )
-        super().__init__(http)
 
     async def send(self, method: str, path: str, **options: Any) -> tuple[int, dict[str, Any]]:
         try:

@@ -9,7 +9,7 @@ from memrepro.benchmarks.loaders.locomo import write_time
 from memrepro.core.dataset import Hit, Question, Turn
 from memrepro.core.errors import unknown_name
 from memrepro.protocols.templates import Templates
-from memrepro.systems.passages import TurnHit
+from memrepro.systems.adapter import TurnHit
 
 
 @dataclass(frozen=True)

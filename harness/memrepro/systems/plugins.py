@@ -54,18 +54,6 @@ class Context:
     models: Mapping[Role, Model]  # those that the class lists in `roles`
 
 
-@contextmanager
-def working_copy(snapshot: Path | None) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="memrepro-", ignore_cleanup_errors=True) as folder:
-        if snapshot:
-            shutil.copytree(snapshot, folder, symlinks=True, dirs_exist_ok=True)
-        yield Path(folder)
-
-
-def keep(folder: Path, snapshot: Path) -> None:
-    shutil.copytree(folder, snapshot, symlinks=True)
-
-
 class AnyOptions(Record):
     model_config = ConfigDict(extra="allow")
 
@@ -87,14 +75,14 @@ def load_plugin(point: EntryPoint) -> MemoryAdapter:
         raise InputError(cause, place=point.value, remedy="See docs/add-a-system.md.")
 
     @asynccontextmanager
-    async def start(setting: SystemContext) -> AsyncIterator[Installed]:
-        token = setting.channel.token
+    async def start(context: SystemContext) -> AsyncIterator[PluginMemory]:
+        token = context.channel.token
         models = {
-            role: Model(f"{setting.gateway}/{role}/v1", token, setting.models[role].model) for role in roles
+            role: Model(f"{context.gateway}/{role}/v1", token, context.models[role].model) for role in roles
         }
-        with working_copy(setting.snapshot) as folder:
-            memory = Installed(point.name, folder)
-            await memory.open(plugin, Context(folder, setting.arm.options, models))
+        with working_copy(context.snapshot) as folder:
+            memory = PluginMemory(point.name, folder)
+            await memory.open(plugin, Context(folder, context.arm.options, models))
             try:
                 yield memory
             finally:
@@ -105,7 +93,19 @@ def load_plugin(point: EntryPoint) -> MemoryAdapter:
     return MemoryAdapter(start, Requirements(roles=roles, package=pin, serial=True), AnyOptions)
 
 
-class Installed:
+@contextmanager
+def working_copy(snapshot: Path | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="memrepro-", ignore_cleanup_errors=True) as folder:
+        if snapshot:
+            shutil.copytree(snapshot, folder, symlinks=True, dirs_exist_ok=True)
+        yield Path(folder)
+
+
+def keep(folder: Path, snapshot: Path) -> None:
+    shutil.copytree(folder, snapshot, symlinks=True)
+
+
+class PluginMemory:
     _instance: Any
 
     def __init__(self, name: str, folder: Path) -> None:

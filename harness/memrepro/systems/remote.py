@@ -6,25 +6,28 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import httpx
 from pydantic import Field, ValidationError, field_validator
 
-from memrepro.core.dataset import History, Hit, Question, Session
+from memrepro.core.dataset import History, Hit, Question, Session, Turn
 from memrepro.core.errors import InputError, ServiceError
 from memrepro.core.manifests import validate
 from memrepro.core.record import Record
 from memrepro.gateway.endpoint import plain_address
 from memrepro.gateway.faults import Redactor
 from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, SystemContext, Unsupported
-from memrepro.systems.client import Client
+from memrepro.systems.client import REQUEST_SECONDS, SystemClient
 
 FILE_NAME = "namespace.json"
 ATTEMPTS = 8
-PROCESSING_SECONDS = 3600
 TURNED_AWAY = (429, 503)  # nothing was done, so asking again cannot store a thing twice
+# One fact, with which an adapter finds out whether a system that it does not run keeps anything.
+WITNESS_NAME = "Thistlewick"
+WITNESS = Session(1, datetime(2023, 1, 1), "", (Turn("1", "Ines", f"My cottage is called {WITNESS_NAME}."),))
 
 
 class Connection(Record):
@@ -51,14 +54,17 @@ class Namespace(Record):
     memory: str
     connection: Connection
     name: str
-    probe: str = ""  # only 0.3.0 wrote it
+    probe: str = ""  # in files that 0.3.0 stored
 
 
-class RemoteClient(Client):
+class RemoteClient(SystemClient):
     def __init__(self, name: str, url: str, headers: dict[str, str], key: str) -> None:
-        super().__init__(httpx.AsyncClient(base_url=url, headers=headers, timeout=PROCESSING_SECONDS))
+        self._http = httpx.AsyncClient(base_url=url, headers=headers, timeout=REQUEST_SECONDS)
         self._name = name
         self._redact = Redactor([key])
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
 
     async def send(self, method: str, path: str, **options: Any) -> tuple[int, Any]:
         for attempt in range(1, ATTEMPTS + 1):
@@ -100,6 +106,13 @@ class Remote(ABC):
         self.connection = namespace.connection
         key, (header, scheme) = self.connection.key, self.key_header
         self.client = RemoteClient(self.name, self.connection.url, {header: scheme + key} if key else {}, key)
+
+    @classmethod
+    def adapter(cls) -> MemoryAdapter:
+        requirements = Requirements(external=True, billed=cls.billed)
+        return MemoryAdapter(
+            cls._start, requirements, preflight=lambda given: cls._connection(given).key, discard=cls._discard
+        )
 
     async def open(self, *, new: bool) -> None:  # noqa: B027 (most make a namespace when it is first used)
         """Make or enter the namespace. A service that names it itself sets `self.namespace`."""
@@ -143,30 +156,23 @@ class Remote(ABC):
             raise await self.client.failure(f"sent a reply of an unknown shape ({error!r})") from None
 
     @classmethod
-    def kind(cls) -> MemoryAdapter:
-        needs = Requirements(external=True, billed=cls.billed)
-        return MemoryAdapter(
-            cls._start, needs, preflight=lambda given: cls._connection(given).key, discard=cls._discard
-        )
-
-    @classmethod
     def _connection(cls, given: Any) -> Connection:
         return validate(Connection, cls.defaults | dict(given), "connections")
 
     @classmethod
     @asynccontextmanager
-    async def _start(cls, setting: SystemContext) -> AsyncIterator["Remote"]:
-        connection = cls._connection(setting.connection)
+    async def _start(cls, context: SystemContext) -> AsyncIterator["Remote"]:
+        connection = cls._connection(context.connection)
         fresh = Namespace(memory=cls.name, connection=connection, name=f"memrepro-{secrets.token_hex(8)}")
-        known = read_namespace(setting.snapshot) if setting.snapshot else fresh
+        known = read_namespace(context.snapshot) if context.snapshot else fresh
         memory = cls(known.model_copy(update={"connection": connection}))
         async with aclosing(memory.client):
             async with memory._checked():
-                await memory.open(new=setting.snapshot is None)
+                await memory.open(new=context.snapshot is None)
             try:
                 yield memory
             finally:
-                if not (setting.snapshot or memory.saved):
+                if not (context.snapshot or memory.saved):
                     with suppress(ServiceError):  # it must not hide why the work ended
                         await memory.delete()
 

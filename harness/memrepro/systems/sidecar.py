@@ -1,55 +1,25 @@
 """The client of the sidecar protocol (docs/systems/sidecar.md), for a bundled backend or a user's own."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from memrepro.core.dataset import History, Hit, Question, Session, Turn
-from memrepro.core.errors import ServiceError
-from memrepro.core.results import Note
-from memrepro.runtime.stack import Stack
-from memrepro.systems.adapter import Contents, Memory, MemoryAdapter, Requirements, SystemContext, Unsupported
-from memrepro.systems.client import ServiceClient
+from memrepro.systems.adapter import Contents, Unsupported
+from memrepro.systems.client import SystemClient
 from memrepro.systems.transcript import session_header, turn_lines
 
 PROTOCOL = 1
-NAMESPACE = "memory"  # of a bundled backend, which has a store of its own for each case
-PART_CHARACTERS = 16_000  # where compose/sidecar cuts a session
 UNSUPPORTED = 501
-Reply = TypeVar("Reply", bound=BaseModel)
-
-
-class SidecarClient(Protocol):
-    async def send(self, method: str, path: str, **options: Any) -> tuple[int, Any]: ...
-
-    async def failure(self, cause: str) -> ServiceError: ...
-
-
-class _Done(BaseModel):
-    pass
-
-
-class _Settled(BaseModel):
-    memories: list[str] = []
-
-
-class _Hit(BaseModel):
-    text: str
-    time: datetime | None = None
-
-
-class _Found(BaseModel):
-    hits: list[_Hit]
+Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Sidecar:
     """A `Memory`, but for `save`, which depends on where the service runs."""
 
-    def __init__(self, client: SidecarClient, namespace: str) -> None:
+    def __init__(self, client: SystemClient, namespace: str) -> None:
         self._client = client
         self._namespace = namespace
 
@@ -73,7 +43,7 @@ class Sidecar:
     async def forget(self, session: int) -> None:
         await self._call("forget", _Done, session=session)
 
-    async def _call(self, operation: str, shape: type[Reply], **fields: Any) -> Reply:
+    async def _call(self, operation: str, shape: type[Shape], **fields: Any) -> Shape:
         body = {"namespace": self._namespace, **fields}
         status, reply = await self._client.send("POST", f"/v1/{operation}", json=body)
         if status != 200:
@@ -91,39 +61,21 @@ class Sidecar:
             ) from None
 
 
-class _Bundled(Sidecar):
-    def __init__(self, client: SidecarClient, stack: Stack, notes: Sequence[Note]) -> None:
-        super().__init__(client, NAMESPACE)
-        self._stack = stack
-        self._notes = list(notes)
-        self._was_cut = False
-
-    async def ingest(self, history: History) -> None:
-        sizes = (
-            sum(len(line) for turn in each.turns for line in turn_lines(turn)) for each in history.sessions
-        )
-        self._was_cut |= any(size > PART_CHARACTERS for size in sizes)
-        await super().ingest(history)
-
-    async def settle(self) -> Contents:
-        cut = Note(
-            code="split", message=f"Long sessions were sent in parts of {PART_CHARACTERS:,} characters."
-        )
-        return Contents((await super().settle()).texts, self._notes + [cut] * self._was_cut)
-
-    async def save(self, snapshot: Path) -> None:
-        await self._stack.save(snapshot)
+class _Done(BaseModel):
+    pass
 
 
-def bundled(services: Sequence[str], notes: Sequence[Note]) -> MemoryAdapter:
-    """A memory whose last service is a sidecar. `notes` say how it differs from its maker's defaults."""
+class _Settled(BaseModel):
+    memories: list[str] = []
 
-    @asynccontextmanager
-    async def start(setting: SystemContext) -> AsyncIterator[Memory]:
-        async with setting.services() as stack, aclosing(ServiceClient(stack, services[-1], {})) as client:
-            yield _Bundled(client, stack, notes)
 
-    return MemoryAdapter(start, Requirements(services=services, roles=["extract", "embed"]))
+class _Hit(BaseModel):
+    text: str
+    time: datetime | None = None
+
+
+class _Found(BaseModel):
+    hits: list[_Hit]
 
 
 def _written(session: Session) -> dict[str, Any]:

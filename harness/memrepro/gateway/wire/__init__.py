@@ -1,17 +1,17 @@
 """Wire formats. Inside the gateway every conversation has the shape of chat completions.
 
-Each format is a module with two sides: it can be served to a client, and spoken to a provider.
+Each format is a module with two sides: downstream to a system under test, and upstream to a provider.
 """
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
-
-from memrepro.core.calls import Usage
+from typing import Any
 
 Json = dict[str, Any]
 
 # What reading JSON of the wrong shape raises.
-MISSHAPEN = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 CUT_STREAM = {"type": "cut_stream", "message": "the stream ended before the reply did"}
 
 
@@ -27,28 +27,24 @@ class Counts:
     usd: float | None = None
 
 
-class Served(Protocol):
-    ROUTE: str
-
-    def read_request(self, body: Json) -> Json: ...
-    def write_reply(self, reply: Json, usage: Usage, asked: Json) -> Json: ...
-
-
-class Spoken(Protocol):
-    ROUTE: str
-
-    def write_request(self, request: Json) -> Json: ...
-    def read_reply(self, body: Json) -> Json: ...
-    def read_counts(self, usage: Json) -> Counts: ...
-
-
-class Conversation(Served, Spoken, Protocol):
-    LIMIT: str  # the field that limits the output
-    TRANSLATED: tuple[str, ...]  # the request fields that another format can carry
-
-    def join_stream(self, events: list[Json]) -> Json: ...
-    def write_stream(self, whole: Json, asked: Json) -> bytes: ...
-
-
 def present(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def read_events(body: bytes) -> list[Json]:
+    """Server-sent events, from a whole body."""
+    events: list[bytes] = [b""]
+    for line in body.splitlines():
+        if line.startswith(b"data:"):
+            events[-1] += line[5:]
+        elif not line:
+            events.append(b"")
+    array = b",".join(event for event in events if event.strip() not in (b"", b"[DONE]"))
+    return list(json.loads(b"[" + array + b"]"))  # one parse is much cheaper than one for each token
+
+
+def write_events(events: Iterable[Json]) -> bytes:
+    return "".join(
+        (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+        for event in events
+    ).encode()

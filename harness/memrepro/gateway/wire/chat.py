@@ -9,8 +9,7 @@ import time
 import uuid
 
 from memrepro.core.calls import Usage
-from memrepro.gateway.wire import CUT_STREAM, Counts, Json, present
-from memrepro.gateway.wire.sse import DONE, write_events
+from memrepro.gateway.wire import CUT_STREAM, Counts, Json, present, write_events
 
 ROUTE = "chat/completions"
 LIMIT = "max_tokens"
@@ -170,4 +169,4 @@ def write_stream(whole: Json, asked: Json) -> bytes:
     ]
     if isinstance(options := asked.get("stream_options"), dict) and options.get("include_usage"):
         chunks.append(head | {"choices": [], "usage": whole["usage"]})
-    return write_events(chunks) + DONE
+    return write_events(chunks) + b"data: [DONE]\n\n"

@@ -52,3 +52,28 @@ def write_reply(reply: Json, usage: Usage, asked: Json) -> Json:
         ],
         "usage": {"prompt_tokens": usage.input_tokens, "total_tokens": usage.input_tokens},
     }
+
+
+class Ark:
+    """Ark's multimodal embeddings: all the parts of a request make one vector."""
+
+    ROUTE = "embeddings/multimodal"
+
+    def read_request(self, body: Json) -> Json:
+        parts = body["input"]
+        only_text = parts[0]["type"] == "text" and len(parts) == 1
+        return present(input=[parts[0]["text"] if only_text else parts], dimensions=body.get("dimensions"))
+
+    def write_reply(self, reply: Json, usage: Usage, asked: Json) -> Json:
+        whole = write_reply(reply, usage, asked)
+        return whole | {"data": whole["data"][0]}
+
+    def write_request(self, request: Json) -> Json:
+        [item] = request["input"]
+        return request | {"input": [{"type": "text", "text": item}] if isinstance(item, str) else item}
+
+    def read_reply(self, body: Json) -> Json:
+        return read_reply({"data": [body["data"]]})
+
+    def read_counts(self, usage: Json) -> Counts:
+        return read_counts(usage)

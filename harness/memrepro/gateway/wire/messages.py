@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from memrepro.core.calls import Usage
-from memrepro.gateway.wire import CUT_STREAM, Counts, Json, chat, present
-from memrepro.gateway.wire.sse import write_events
+from memrepro.gateway.wire import CUT_STREAM, Counts, Json, chat, present, write_events
 
 ROUTE = "messages"
 LIMIT = "max_tokens"
@@ -26,7 +25,7 @@ STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}
 TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 
 
-# Served to a client.
+# Downstream, to a system under test.
 
 
 def read_request(body: Json) -> Json:
@@ -135,7 +134,7 @@ def _opened(block: Json) -> tuple[Json, list[Json]]:
     return block | dict.fromkeys(names, ""), [{"type": f"{name}_delta", name: block[name]} for name in names]
 
 
-# Spoken to a provider.
+# Upstream, to a provider.
 
 
 def write_request(request: Json) -> Json:

@@ -5,8 +5,7 @@ import uuid
 from collections.abc import Iterator
 
 from memrepro.core.calls import Usage
-from memrepro.gateway.wire import CUT_STREAM, Counts, Json, chat, present
-from memrepro.gateway.wire.sse import write_events
+from memrepro.gateway.wire import CUT_STREAM, Counts, Json, chat, present, write_events
 
 ROUTE = "responses"
 LIMIT = "max_output_tokens"
@@ -20,7 +19,7 @@ STATEFUL = ("previous_response_id", "conversation", "prompt", "background")
 INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
-# Served to a client.
+# Downstream, to a system under test.
 
 
 def read_request(body: Json) -> Json:
@@ -148,7 +147,7 @@ def _item_steps(item: Json) -> Iterator[tuple[str, Json]]:
     yield "output_item.done", {"item": item}
 
 
-# Spoken to a provider.
+# Upstream, to a provider.
 
 
 def write_request(request: Json) -> Json:

@@ -1,7 +1,7 @@
 """Claude Code, with its own memory files or with OpenViking's plugin."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,9 +10,8 @@ from memrepro.core.plan import ArmSpec
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
 from memrepro.systems.adapter import AgentAdapter, AgentPlugin, Contents, Requirements, SystemContext
-from memrepro.systems.openviking import IDENTITY, TurnStore
-from memrepro.systems.shim import Outcome, ShimAgent
-from memrepro.systems.store_agent import check_filling
+from memrepro.systems.agents.base import ShimAgent, ShimReply, check_filling
+from memrepro.systems.openviking import DEFAULT_ACCOUNT, VikingTurns
 from memrepro.systems.transcript import session_header, turn_lines
 
 # As it was on the day of OpenViking's report.
@@ -28,28 +27,8 @@ PATCHED = Note(
 )
 
 
-def needs(arm: ArmSpec) -> Requirements:
-    check_filling(arm, arm.ingest if arm.memory == "openviking" else "agent")
-    if arm.memory == "openviking":
-        return Requirements(["openviking", "claudecode"], ["extract", "embed"], plugins=[PLUGIN])
-    return Requirements(["claudecode"], ["extract"] if arm.memory == "native" else [])
-
-
-@asynccontextmanager
-async def start(setting: SystemContext) -> AsyncIterator["ClaudeCode"]:
-    arm = setting.arm
-    values = {"memory": arm.memory, "stock_tools": arm.stock_tools, "identity": IDENTITY}
-    folders = {"plugin": setting.plugins[PLUGIN.name]} if arm.memory == "openviking" else {}
-    async with AsyncExitStack() as exits:
-        stack = await exits.enter_async_context(setting.services(values, folders={"claudecode": folders}))
-        claude: ClaudeCode
-        if arm.memory == "openviking":
-            viking = await exits.enter_async_context(TurnStore(stack).opened())
-            claude = WithOpenViking(setting, stack, viking)
-        else:
-            claude = ClaudeCode(setting, stack)
-        async with aclosing(claude.client):
-            yield claude
+def claude_code() -> AgentAdapter:
+    return AgentAdapter(_start, _requirements, memories=("none", "native", "openviking"))
 
 
 class ClaudeCode(ShimAgent):
@@ -61,18 +40,18 @@ class ClaudeCode(ShimAgent):
 
 
 class WithOpenViking(ClaudeCode):
-    def __init__(self, setting: SystemContext, stack: Stack, viking: TurnStore) -> None:
-        super().__init__(setting, stack)
+    def __init__(self, context: SystemContext, stack: Stack, viking: VikingTurns) -> None:
+        super().__init__(context, stack)
         self._viking = viking
-        self._holds_memories = setting.snapshot is not None
+        self._holds_memories = context.snapshot is not None
 
     async def ingest(self, history: History) -> None:
         for session in history.sessions:
-            if self._setting.arm.ingest == "direct":
+            if self._context.arm.ingest == "direct":
                 await self._viking.add(history.speakers, session)
             elif messages := ["\n".join(turn_lines(turn)) for turn in session.turns]:
                 messages[0] = f"{session_header(session)}\n{messages[0]}"
-                instructions = self._setting.prompts.render("ingest", date=session.time_as_written)
+                instructions = self._context.prompts.render("ingest", date=session.time_as_written)
                 await self._converse(messages, instructions, time=session.time)
 
     async def settle(self) -> Contents:
@@ -90,14 +69,14 @@ class WithOpenViking(ClaudeCode):
         *,
         scratch: bool = False,
         time: datetime | None = None,
-    ) -> Outcome:
-        outcome = await super()._converse(messages, instructions, scratch=scratch, time=time)
+    ) -> ShimReply:
+        replied = await super()._converse(messages, instructions, scratch=scratch, time=time)
         # The plugin searches with no threshold, and takes a search that failed for one that found nothing.
-        if outcome.recall == "no_results" and self._holds_memories:
+        if replied.recall == "no_results" and self._holds_memories:
             raise await self._viking.client.failure("gave Claude Code's plugin no result for its search")
         if not scratch:
-            await self._await_capture(f"cc-{outcome.session}", len(messages))
-        return outcome
+            await self._await_capture(f"cc-{replied.session}", len(messages))
+        return replied
 
     async def _await_capture(self, session: str, sent: int) -> None:
         """The plugin copies each turn and commits, and says nothing if it cannot."""
@@ -111,4 +90,20 @@ class WithOpenViking(ClaudeCode):
             await self._viking.await_extraction(task["task_id"])
 
 
-AGENT = AgentAdapter(start, needs, memories=("none", "native", "openviking"))
+def _requirements(arm: ArmSpec) -> Requirements:
+    check_filling(arm, arm.ingest if arm.memory == "openviking" else "agent")
+    if arm.memory == "openviking":
+        return Requirements(["openviking", "claudecode"], ["extract", "embed"], plugins=[PLUGIN])
+    return Requirements(["claudecode"], ["extract"] if arm.memory == "native" else [])
+
+
+@asynccontextmanager
+async def _start(context: SystemContext) -> AsyncIterator[ClaudeCode]:
+    arm = context.arm
+    values = {"memory": arm.memory, "stock_tools": arm.stock_tools, "identity": DEFAULT_ACCOUNT.headers}
+    folders = {"plugin": context.plugins[PLUGIN.name]} if arm.memory == "openviking" else {}
+    async with context.services(values, {"claudecode": folders}) as stack:
+        if arm.memory == "openviking":
+            yield WithOpenViking(context, stack, await VikingTurns(stack).ready())
+        else:
+            yield ClaudeCode(context, stack)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from pydantic import JsonValue, field_validator
@@ -11,8 +11,7 @@ from memrepro.core.plan import ArmSpec
 from memrepro.core.record import Record
 from memrepro.core.results import Note
 from memrepro.systems.adapter import AgentAdapter, AgentPlugin, Contents, Requirements, SystemContext
-from memrepro.systems.shim import ShimAgent
-from memrepro.systems.store_agent import check_filling
+from memrepro.systems.agents.base import ShimAgent, check_filling
 
 PLUGINS = {
     # The last commit under this name.
@@ -35,7 +34,11 @@ OPTICAL_OFF = Note(
 )
 
 
-class Options(Record):
+def dsh() -> AgentAdapter:
+    return AgentAdapter(_start, _requirements, memories=("none", *PLUGINS), options=DshOptions)
+
+
+class DshOptions(Record):
     plugin: dict[str, JsonValue] = {}  # passed to the plugin as its settings
 
     @field_validator("plugin")
@@ -44,26 +47,6 @@ class Options(Record):
         if reserved := sorted(filter(RESERVED.fullmatch, settings)):
             raise ValueError(f"remove {', '.join(reserved)}: memrepro sets the store, programs and servers")
         return settings
-
-
-def needs(arm: ArmSpec) -> Requirements:
-    check_filling(arm, "agent")
-    if arm.memory == "none":
-        return Requirements(["dsh"])
-    return Requirements(["dsh"], ["extract"], plugins=[PLUGINS[arm.memory]])
-
-
-@asynccontextmanager
-async def start(setting: SystemContext) -> AsyncIterator["Dsh"]:
-    arm = setting.arm
-    settings = setting.options(Options).plugin
-    values = {"memory": arm.memory, "plugin_settings": settings, "stock_tools": arm.stock_tools}
-    names = [plugin.name for plugin in needs(arm).plugins]
-    folders = {f"dsh/profiles/sdk/node_modules/{name}": setting.plugins[name] for name in names}
-    async with setting.services(values, folders={"dsh": folders}) as stack:
-        dsh = Dsh(setting, stack)
-        async with aclosing(dsh.client):
-            yield dsh
 
 
 class Dsh(ShimAgent):
@@ -76,16 +59,16 @@ class Dsh(ShimAgent):
 
     async def settle(self) -> Contents:
         contents = await super().settle()
-        reduced = [OPTICAL_OFF] * (self._setting.arm.memory == "dsh-ocr1-memory")
-        return replace(contents, notes=[*contents.notes, *reduced, *unread_settings(self._setting)])
+        reduced = [OPTICAL_OFF] * (self._context.arm.memory == "dsh-ocr1-memory")
+        return replace(contents, notes=[*contents.notes, *reduced, *unread_settings(self._context)])
 
 
-def unread_settings(setting: SystemContext) -> list[Note]:
+def unread_settings(context: SystemContext) -> list[Note]:
     """DSH accepts any setting, so one that this version of the plugin lacks would do nothing, silently."""
-    name, settings = setting.arm.memory, setting.options(Options).plugin
+    name, settings = context.arm.memory, context.options(DshOptions).plugin
     if not settings:
         return []
-    source = b"\n".join(path.read_bytes() for path in setting.plugins[name].glob("lib/**/*.js"))
+    source = b"\n".join(path.read_bytes() for path in context.plugins[name].glob("lib/**/*.js"))
     words = set(re.findall(r"\w+", source.decode(errors="replace")))
     return [
         Note(code="unread-setting", message=f"{key} was passed to {name}, whose source never names it.")
@@ -93,4 +76,17 @@ def unread_settings(setting: SystemContext) -> list[Note]:
     ]
 
 
-AGENT = AgentAdapter(start, needs, memories=("none", *PLUGINS), options=Options)
+def _requirements(arm: ArmSpec) -> Requirements:
+    check_filling(arm, "agent")
+    if not arm.has_memory:
+        return Requirements(["dsh"])
+    return Requirements(["dsh"], ["extract"], plugins=[PLUGINS[arm.memory]])
+
+
+@asynccontextmanager
+async def _start(context: SystemContext) -> AsyncIterator[Dsh]:
+    arm, settings = context.arm, context.options(DshOptions).plugin
+    values = {"memory": arm.memory, "plugin_settings": settings, "stock_tools": arm.stock_tools}
+    folders = {f"dsh/profiles/sdk/node_modules/{name}": folder for name, folder in context.plugins.items()}
+    async with context.services(values, {"dsh": folders}) as stack:
+        yield Dsh(context, stack)

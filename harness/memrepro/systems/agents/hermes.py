@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,36 +24,15 @@ RECALL_SECONDS = 8  # 0.19.0 waits no longer for the memories that it adds to a 
 RECALL_TIMEOUT_IN_LOG = b"prefetch timed out"
 
 
-def needs(arm: ArmSpec) -> Requirements:
-    if arm.memory == "openviking":
-        return Requirements(["openviking", "hermes"], ["extract", "embed"])
-    if arm.memory == "native" and arm.ingest != "agent":
-        raise InputError('Hermes\' own memory is filled only by ingest = "agent"', remedy="Correct the arm.")
-    return Requirements(["hermes"], ["extract"] if arm.memory == "native" else [])
-
-
-@asynccontextmanager
-async def start(setting: SystemContext) -> AsyncIterator["Hermes"]:
-    arm = setting.arm
-    toolsets = ["memory"] * (arm.memory != "none") + ["session_search"] * arm.session_search
-    toolsets += [STOCK_TOOLSET] * arm.stock_tools
-    async with AsyncExitStack() as exits:
-        stack = await exits.enter_async_context(
-            setting.services({"hermes_role": setting.role, "toolsets": toolsets})
-        )
-        hermes = Hermes(setting, stack)
-        exits.push_async_callback(hermes.client.aclose)
-        if hermes.viking:
-            exits.push_async_callback(hermes.viking.client.aclose)
-            await hermes.viking.drain()
-        yield hermes
+def hermes() -> AgentAdapter:
+    return AgentAdapter(_start, _requirements, memories=("none", "native", "openviking"))
 
 
 class Hermes:
-    def __init__(self, setting: SystemContext, stack: Stack) -> None:
-        self.client = ServiceClient(stack, "hermes", {"Authorization": f"Bearer {setting.channel.token}"})
-        self.viking = OpenViking(stack) if setting.arm.memory == "openviking" else None
-        self._setting = setting
+    def __init__(self, context: SystemContext, stack: Stack, viking: OpenViking | None) -> None:
+        self.client = ServiceClient(stack, "hermes", {"Authorization": f"Bearer {context.channel.token}"})
+        self.viking = viking
+        self._context = context
         self._stack = stack
         self._transcripts: dict[str, str] = {}
         self._tools_used: set[str] = set()
@@ -67,10 +46,10 @@ class Hermes:
         for session in history.sessions:
             name = f"session-{session.number}"
             text = self._transcripts[name] = transcript(history.speakers, session)
-            if self.viking and self._setting.arm.ingest == "direct":
+            if self.viking and self._context.arm.ingest == "direct":
                 await self.viking.write(name, text, session.time)
             else:
-                await self._chat(name, self._setting.prompts.render("ingest"), text)
+                await self._chat(name, self._context.prompts.render("ingest"), text)
                 if self.viking:
                     await self.viking.wait_for_copy(name)
             if self.viking:
@@ -79,7 +58,7 @@ class Hermes:
     async def settle(self) -> Contents:
         held = await self.viking.contents() if self.viking else Contents([])
         texts = list(held.texts)
-        arm = self._setting.arm
+        arm = self._context.arm
         if arm.ingest == "agent" and (arm.session_search or arm.stock_tools or not self.viking):
             for name in self._transcripts:
                 texts += [message.get("content") or "" for message in await self._messages(name)]
@@ -94,7 +73,7 @@ class Hermes:
         await self._stack.save(snapshot)
 
     async def ask(self, question: Question) -> Answer:
-        prompts = self._setting.prompts
+        prompts = self._context.prompts
         text = prompts.about(question)
         started = time.monotonic()
         answer = await self._chat(self._question_session, prompts.render("instructions"), text)
@@ -111,7 +90,7 @@ class Hermes:
 
     async def forget_question(self) -> bool:
         """Both servers keep every turn, where a later question's search would find it."""
-        arm, session = self._setting.arm, self._question_session
+        arm, session = self._context.arm, self._question_session
         if self.viking:  # this also proves that it was alive: Hermes answers without it, and says nothing
             await self.viking.wait_for_copy(session)
             if not arm.keep_questions:
@@ -142,7 +121,7 @@ class Hermes:
     def _known_losses(self) -> list[Note]:
         version = self._stack.services[-1].version
         limit = FORWARDED_CHARACTERS.get(version or "")
-        if not (limit and self.viking and self._setting.arm.ingest == "agent"):
+        if not (limit and self.viking and self._context.arm.ingest == "agent"):
             return []
         lengths = [len(text) for text in self._transcripts.values()]
         lost = [length - limit for length in lengths if length > limit]
@@ -154,4 +133,18 @@ class Hermes:
         return [Note(code="message-cut", message=message)]
 
 
-AGENT = AgentAdapter(start, needs, memories=("none", "native", "openviking"))
+def _requirements(arm: ArmSpec) -> Requirements:
+    if arm.memory == "openviking":
+        return Requirements(["openviking", "hermes"], ["extract", "embed"])
+    if arm.memory == "native" and arm.ingest != "agent":
+        raise InputError('Hermes\' own memory is filled only by ingest = "agent"', remedy="Correct the arm.")
+    return Requirements(["hermes"], ["extract"] if arm.memory == "native" else [])
+
+
+@asynccontextmanager
+async def _start(context: SystemContext) -> AsyncIterator[Hermes]:
+    arm = context.arm
+    toolsets = ["memory"] * arm.has_memory + ["session_search"] * arm.session_search
+    toolsets += [STOCK_TOOLSET] * arm.stock_tools
+    async with context.services({"hermes_role": context.role, "toolsets": toolsets}) as stack:
+        yield Hermes(context, stack, await OpenViking(stack).ready() if arm.memory == "openviking" else None)

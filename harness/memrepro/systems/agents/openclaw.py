@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +14,28 @@ from memrepro.core.results import Note
 from memrepro.protocols.templates import Templates
 from memrepro.runtime.stack import Stack
 from memrepro.systems.adapter import AgentAdapter, AgentPlugin, Answer, Contents, Requirements, SystemContext
+from memrepro.systems.agents.base import AgentMemory, LogTail, ServerAgent, check_filling
 from memrepro.systems.client import ServiceClient
-from memrepro.systems.openviking import TurnStore
-from memrepro.systems.store_agent import LogTail, Store, StoreAgent, check_filling
+from memrepro.systems.openviking import VikingTurns
 from memrepro.systems.transcript import transcript
+
+VIKING_PLUGIN = AgentPlugin(
+    name="openclaw-openviking",
+    repository="https://github.com/volcengine/OpenViking",
+    commit="18897e46d272de4653352666d877348ee95f2dcd",  # v0.3.22
+    folder="examples/openclaw-plugin",
+)
+TOOLS = {
+    "none": [],
+    "native": ["memory_search", "memory_get", "read", "write", "edit"],
+    "openviking": ["memory_recall", "ov_search"],
+    "mem0": ["memory_search", "memory_get", "memory_list", "memory_add"],
+}
+SEARCH_TOOLS = {"memory_search", "memory_recall", "ov_search"}
+INDEX_SECONDS = 600
+QUERY_CHARACTERS = 300
+SEARCHED_FILE = re.compile(r"(?:.*/workspace/|\./)?(MEMORY\.md|memory/.+\.md)")
+
 
 # Each begins a line after a time, so that a logged answer that quotes one does not match.
 BROKEN_PLUGIN = re.compile(
@@ -35,8 +53,12 @@ SILENCE = "No response from OpenClaw."  # its words for a model that chose not t
 EMPTY_REPLY = "incomplete terminal response"
 
 
+def openclaw() -> AgentAdapter:
+    return AgentAdapter(_start, _requirements, memories=tuple(TOOLS))
+
+
 @dataclass(frozen=True)
-class Exchange:
+class ClawReply:
     text: str
     calls: list[dict[str, Any]]  # each with a `name` and `arguments`
     failed_tools: set[str]
@@ -63,13 +85,13 @@ class Mem0Recalls:
                 self.found_nothing_in_time = not (self._timers or self._has_injected)
 
 
-class Api:
+class ClawApi:
     def __init__(self, stack: Stack, token: str) -> None:
         self.client = ServiceClient(stack, "openclaw", {"Authorization": f"Bearer {token}"})
         self._log = LogTail(stack, "openclaw")
         self._mem0 = Mem0Recalls()
 
-    async def converse(self, session: str, text: str, instructions: str = "") -> Exchange:
+    async def converse(self, session: str, text: str, instructions: str = "") -> ClawReply:
         self._mem0.begin_turn()
         key = f"agent:main:{session}"
         body = {"model": "openclaw", "input": text} | ({"instructions": instructions} if instructions else {})
@@ -88,7 +110,7 @@ class Api:
         steps = (
             step for message in messages if message["role"] == "assistant" for step in message["content"]
         )
-        return Exchange(
+        return ClawReply(
             text="\n".join(part["text"] for part in parts if part["text"] != SILENCE),
             calls=[step for step in steps if step["type"] == "toolCall"],
             failed_tools={message["toolName"] for message in messages if _is_failed_tool(message)},
@@ -111,23 +133,10 @@ class Api:
             raise ModelError(f"OpenClaw answered without its memory ({found[1]})")
 
 
-def _is_failed_tool(message: dict[str, Any]) -> bool:
-    """Its memory tools report a failure as an ordinary result."""
-    if message["role"] != "toolResult":
-        return False
-    text = "".join(part.get("text", "") for part in message["content"])
-    return bool(message.get("isError") or FAILED_TOOL.search(text))
-
-
-INDEX_SECONDS = 600
-QUERY_CHARACTERS = 300
-SEARCHED_FILE = re.compile(r"(?:.*/workspace/|\./)?(MEMORY\.md|memory/.+\.md)")
-
-
-class ToolStore:
+class ToolMemory:
     """A memory that is reached through the agent's `memory_search`."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: ClawApi) -> None:
         self._api = api
         self._sessions = 0
         self._empty_sessions = 0
@@ -148,10 +157,10 @@ class ToolStore:
         return Contents(texts, [Note(code="empty-extraction", message=empty)] if self._empty_sessions else [])
 
 
-class Notes(ToolStore):
+class NoteFiles(ToolMemory):
     """Markdown files that the agent's model chooses to write."""
 
-    def __init__(self, api: Api, prompts: Templates) -> None:
+    def __init__(self, api: ClawApi, prompts: Templates) -> None:
         super().__init__(api)
         self._prompts = prompts
         self._paths: set[str] = set()
@@ -192,10 +201,10 @@ class Notes(ToolStore):
         await self._api.client.poll(has_its_end, f"{path} in its index", INDEX_SECONDS)
 
 
-class Mem0(ToolStore):
+class Mem0Memory(ToolMemory):
     """Filled by the plugin's own tool: its automatic capture reads only 2,000 characters of a message."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: ClawApi) -> None:
         super().__init__(api)
         self._texts: list[str] = []
 
@@ -212,24 +221,37 @@ class Mem0(ToolStore):
         return await self._checked(self._texts)
 
 
-VIKING_PLUGIN = AgentPlugin(
-    name="openclaw-openviking",
-    repository="https://github.com/volcengine/OpenViking",
-    commit="18897e46d272de4653352666d877348ee95f2dcd",  # v0.3.22
-    folder="examples/openclaw-plugin",
-)
-TOOLS = {
-    "none": [],
-    "native": ["memory_search", "memory_get", "read", "write", "edit"],
-    "openviking": ["memory_recall", "ov_search"],
-    "mem0": ["memory_search", "memory_get", "memory_list", "memory_add"],
-}
-SEARCH_TOOLS = {"memory_search", "memory_recall", "ov_search"}
+class OpenClaw(ServerAgent):
+    read_only_tools = SEARCH_TOOLS | {"memory_get", "memory_list", "read"}
+
+    def __init__(
+        self, context: SystemContext, stack: Stack, api: ClawApi, memory: AgentMemory | None
+    ) -> None:
+        super().__init__(context, stack, memory)
+        self._api = api
+
+    async def ask(self, question: Question) -> Answer:
+        prompts, session = self.context.prompts, next(self.question_sessions)
+        try:
+            reply = await self._api.converse(session, prompts.about(question), prompts.render("instructions"))
+        except ModelError:
+            await self._check_server()
+            raise
+        await self._check_server()
+        self.tools_used = {call["name"] for call in reply.calls}
+        if failed := reply.failed_tools & SEARCH_TOOLS:
+            raise ModelError(f"OpenClaw's {min(failed)} failed, and it answered without its memory")
+        return Answer(reply.text, warnings=["tool-error"] * bool(reply.failed_tools))
+
+    async def _check_server(self) -> None:
+        """A dead OpenViking fails the case, and not only one question."""
+        if isinstance(self.memory, VikingTurns):
+            await self.memory.drain()
 
 
-def needs(arm: ArmSpec) -> Requirements:
+def _requirements(arm: ArmSpec) -> Requirements:
     check_filling(arm, "agent" if arm.memory == "native" else "direct")
-    if arm.memory == "none":
+    if not arm.has_memory:
         return Requirements(["openclaw"])
     if arm.memory == "openviking":
         return Requirements(["openviking", "openclaw"], ["extract", "embed"], plugins=[VIKING_PLUGIN])
@@ -237,56 +259,31 @@ def needs(arm: ArmSpec) -> Requirements:
 
 
 @asynccontextmanager
-async def start(setting: SystemContext) -> AsyncIterator["OpenClaw"]:
-    arm, snapshot = setting.arm, setting.snapshot
+async def _start(context: SystemContext) -> AsyncIterator[OpenClaw]:
+    arm = context.arm
     values = {
         "keep_questions": arm.keep_questions,
         "memory": arm.memory,
         "stock_tools": arm.stock_tools,
         "tools": TOOLS[arm.memory],
     }
-    plugin = {"plugin": setting.plugins[VIKING_PLUGIN.name]} if arm.memory == "openviking" else {}
-    async with AsyncExitStack() as exits:
-        stack = await exits.enter_async_context(setting.services(values, folders={"openclaw": plugin}))
-        api = Api(stack, setting.channel.token)
-        await exits.enter_async_context(aclosing(api.client))
+    plugin = {"plugin": context.plugins[VIKING_PLUGIN.name]} if arm.memory == "openviking" else {}
+    async with context.services(values, {"openclaw": plugin}) as stack:
+        api = ClawApi(stack, context.channel.token)
         await api.check_log()
-        store: Store | None = None
+        memory: AgentMemory | None = None
         if arm.memory == "openviking":
-            store = await exits.enter_async_context(TurnStore(stack).opened())
-        elif arm.memory != "none":
-            store = Mem0(api) if arm.memory == "mem0" else Notes(api, setting.prompts)
-            if snapshot:  # or loading the memory would use up the first question's time for recall
-                await store.near("anything")
-        yield OpenClaw(setting, stack, api, store)
+            memory = await VikingTurns(stack).ready()
+        elif arm.has_memory:
+            memory = Mem0Memory(api) if arm.memory == "mem0" else NoteFiles(api, context.prompts)
+            if context.snapshot:  # or loading the memory would use up the first question's time for recall
+                await memory.near("anything")
+        yield OpenClaw(context, stack, api, memory)
 
 
-class OpenClaw(StoreAgent):
-    read_only_tools = SEARCH_TOOLS | {"memory_get", "memory_list", "read"}
-
-    def __init__(self, setting: SystemContext, stack: Stack, api: Api, store: Store | None) -> None:
-        super().__init__(setting, stack, store)
-        self._api = api
-
-    async def ask(self, question: Question) -> Answer:
-        prompts, session = self.setting.prompts, next(self.question_sessions)
-        try:
-            exchange = await self._api.converse(
-                session, prompts.about(question), prompts.render("instructions")
-            )
-        except ModelError:
-            await self._check_server()
-            raise
-        await self._check_server()
-        self.tools_used = {call["name"] for call in exchange.calls}
-        if failed := exchange.failed_tools & SEARCH_TOOLS:
-            raise ModelError(f"OpenClaw's {min(failed)} failed, and it answered without its memory")
-        return Answer(exchange.text, warnings=["tool-error"] * bool(exchange.failed_tools))
-
-    async def _check_server(self) -> None:
-        """A dead OpenViking fails the case, and not only one question."""
-        if isinstance(self.store, TurnStore):
-            await self.store.drain()
-
-
-AGENT = AgentAdapter(start, needs, memories=tuple(TOOLS))
+def _is_failed_tool(message: dict[str, Any]) -> bool:
+    """Its memory tools report a failure as an ordinary result."""
+    if message["role"] != "toolResult":
+        return False
+    text = "".join(part.get("text", "") for part in message["content"])
+    return bool(message.get("isError") or FAILED_TOOL.search(text))

@@ -1,15 +1,16 @@
 """The simplest agent: one search of a memory, and one model call over what fits the context budget."""
 
-from collections.abc import AsyncIterator, Sequence
+from bisect import bisect_left
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
 from memrepro.core.dataset import History, Hit, Question
 from memrepro.core.errors import InputError, unknown_name
 from memrepro.core.plan import ArmSpec
-from memrepro.core.protocol import Task
+from memrepro.core.protocol import Reading, Task
 from memrepro.core.results import Note
 from memrepro.protocols.templates import BARE_QUESTION, task_prompt
 from memrepro.systems.adapter import (
@@ -23,24 +24,34 @@ from memrepro.systems.adapter import (
     Unsupported,
 )
 from memrepro.systems.catalog import find_memory
-from memrepro.systems.context import Context, fit
-from memrepro.systems.formatters import Page
-from memrepro.systems.rankers import Bm25, Dense, best_first
+from memrepro.systems.formatters import Page, find_formatter
+from memrepro.systems.memories.baselines import Bm25, Dense, ranking
+from memrepro.systems.tokens import count_tokens
 
 RERANKERS = ("bm25", "dense")
 
 
-@asynccontextmanager
-async def start(setting: SystemContext) -> AsyncIterator["Reader"]:
-    async with find_memory(setting.arm.memory).start(setting) as memory:
-        yield Reader(setting, memory)
+def reader() -> AgentAdapter:
+    @asynccontextmanager
+    async def start(context: SystemContext) -> AsyncIterator[Reader]:
+        async with find_memory(context.arm.memory).start(context) as memory:
+            yield Reader(context, memory)
+
+    return AgentAdapter(start, _requirements, tracks=("single-turn", "rag", "spec"))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    hits: Sequence[Hit]  # those that fit; a search's are best first, however they are shown
+    fields: dict[str, str]  # {context}, and any other placeholder of the layout
+    tokens: int
 
 
 class Reader:
-    def __init__(self, setting: SystemContext, memory: Memory) -> None:
+    def __init__(self, context: SystemContext, memory: Memory) -> None:
         self.memory = memory
-        self._setting = setting
-        self._ranks = find_memory(setting.arm.memory).ranks
+        self._context = context
+        self._ranks = find_memory(context.arm.memory).ranks
         self._notes: dict[str, Note] = {}
 
     async def ingest(self, history: History) -> None:
@@ -58,42 +69,42 @@ class Reader:
         return replace(contents, notes=[*contents.notes, *self._notes.values()])
 
     async def probe(self, session: int, text: str) -> Sequence[str]:
-        hits = await self.memory.search(Question(text, self._setting.clock.replace(tzinfo=None)), PROBED_HITS)
+        hits = await self.memory.search(Question(text, self._context.clock.replace(tzinfo=None)), PROBED_HITS)
         return [hit.text for hit in hits]
 
     async def save(self, snapshot: Path) -> None:
         await self.memory.save(snapshot)
 
     async def ask(self, question: Question) -> Answer:
-        setting, reading = self._setting, self._setting.protocol.reading
+        context, reading = self._context, self._context.protocol.reading
         found = await self._search(replace(question, text=question.details.get(BARE_QUESTION, question.text)))
-        context = fit(Page(found, self._ranks, question, setting.prompts), reading, setting.arm)
+        fitted = fit(Page(found, self._ranks, question, context.prompts), reading, context.arm)
         reply = None
-        if setting.protocol.answered:
+        if context.protocol.answered:
             task = reading.tasks.get(question.details.get("task", ""), Task())
-            messages = self._messages(question, context, own_prompt=task.reader is not None)
-            reply = await setting.channel.chat("answer", messages, **reading.request | task.request)
-        warnings = ["context-cut"] * (len(context.hits) < len(found))
-        return Answer(reply, context.hits, found if self._ranks else None, context.tokens, warnings)
+            messages = self._messages(question, fitted, own_prompt=task.reader is not None)
+            reply = await context.channel.chat("answer", messages, **reading.request | task.request)
+        warnings = ["context-cut"] * (len(fitted.hits) < len(found))
+        return Answer(reply, fitted.hits, found if self._ranks else None, fitted.tokens, warnings)
 
     async def forget_question(self) -> bool:
         return True
 
     async def _search(self, question: Question) -> Sequence[Hit]:
-        arm = self._setting.arm
+        arm = self._context.arm
         if not self._ranks:
             return await self.memory.search(question, arm.top_k)
-        wanted = max(arm.top_k, self._setting.protocol.reading.candidates) if arm.rerank else arm.top_k
+        wanted = max(arm.top_k, self._context.protocol.reading.candidates) if arm.rerank else arm.top_k
         found = (await self.memory.search(question, wanted))[:wanted]
         if arm.rerank and found:
-            ranker = Dense(self._setting.channel) if arm.rerank == "dense" else Bm25()
+            ranker = Dense(self._context.channel) if arm.rerank == "dense" else Bm25()
             await ranker.index([hit.text for hit in found])
-            found = [found[index] for index in await best_first(ranker, question.text)]
+            found = [found[index] for index in ranking(await ranker.scores(question.text))]
         return found[: arm.top_k]
 
-    def _messages(self, question: Question, context: Context, *, own_prompt: bool) -> list[dict[str, str]]:
-        prompts, reading, fields = self._setting.prompts, self._setting.protocol.reading, context.fields
-        if (frame := "context" if context.hits else "empty") in reading.prompts:
+    def _messages(self, question: Question, fitted: Fitted, *, own_prompt: bool) -> list[dict[str, str]]:
+        prompts, reading, fields = self._context.prompts, self._context.protocol.reading, fitted.fields
+        if (frame := "context" if fitted.hits else "empty") in reading.prompts:
             fields = fields | {"context": prompts.about(question, frame, **fields)}
         name = task_prompt(question.details["task"], "reader") if own_prompt else "reader"
         messages = [{"role": reading.role, "content": prompts.about(question, name, **fields)}]
@@ -102,13 +113,52 @@ class Reader:
         return messages
 
 
-def needs(arm: ArmSpec) -> Requirements:
+def fit(page: Page, reading: Reading, arm: ArmSpec) -> Fitted:
+    """Fit hits into the arm's context budget. It is done here, so that memories cannot differ on it."""
+    # A whole history is put in the order in which it survives, and shown the other way round.
+    survival = None if page.ranked else _SURVIVAL.get(reading.overflow)
+
+    def show(hits: Sequence[Hit]) -> Fitted:
+        shown = hits[::-1] if survival else hits
+        if reading.by_date:
+            shown = sorted(shown, key=lambda hit: hit.time.isoformat() if hit.time else "")
+        fields = find_formatter(reading.layout)(replace(page, hits=shown))
+        return Fitted(hits, fields, sum(map(count_tokens, fields.values())) if hits else 0)
+
+    def overflows(hits: Sequence[Hit]) -> bool:
+        if sum(len(hit.text) for hit in hits) > arm.context_chars:
+            return True
+        return arm.context_tokens is not None and show(hits).tokens > arm.context_tokens
+
+    wanted = survival(page.hits) if survival else list(page.hits)
+    if not overflows(wanted):
+        return show(wanted)
+    first_left_out = bisect_left(range(len(wanted)), True, key=lambda last: overflows(wanted[: last + 1]))
+    kept = wanted[:first_left_out]
+    if reading.overflow == "skip":
+        for hit in wanted[first_left_out + 1 :]:
+            if not overflows([*kept, hit]):
+                kept.append(hit)
+    return show(kept)
+
+
+def _requirements(arm: ArmSpec) -> Requirements:
     memory = find_memory(arm.memory)
     if arm.rerank not in (None, *RERANKERS):
         raise unknown_name("rerank", str(arm.rerank), RERANKERS)
     if arm.rerank and not memory.ranks:
         raise InputError(f"{arm.memory} makes no search to rerank", remedy="Remove the arm's rerank.")
-    return replace(memory.needs, answer_roles=["embed"]) if arm.rerank == "dense" else memory.needs
+    return (
+        replace(memory.requirements, answer_roles=["embed"]) if arm.rerank == "dense" else memory.requirements
+    )
 
 
-AGENT = AgentAdapter(start, needs, tracks=("single-turn", "rag", "spec"))
+def _closing_turns_first(hits: Sequence[Hit]) -> list[Hit]:
+    sessions = groupby(hits, key=lambda hit: (hit.header, hit.time))
+    return [hit for _, turns in sessions for hit in reversed(list(turns))]
+
+
+_SURVIVAL: dict[str, Callable[[Sequence[Hit]], list[Hit]]] = {
+    "keep-earliest": _closing_turns_first,
+    "keep-latest": lambda hits: list(reversed(hits)),
+}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from typing import Any
 
 from memrepro.core.dataset import Question
@@ -10,9 +10,9 @@ from memrepro.core.errors import ModelError
 from memrepro.core.plan import ArmSpec
 from memrepro.runtime.stack import Stack
 from memrepro.systems.adapter import AgentAdapter, Answer, Requirements, SystemContext
+from memrepro.systems.agents.base import LogTail, ServerAgent, check_filling
 from memrepro.systems.client import ServiceClient
-from memrepro.systems.openviking import TurnStore
-from memrepro.systems.store_agent import LogTail, StoreAgent, check_filling
+from memrepro.systems.openviking import VikingTurns
 
 PEER = "conversation"
 # It saves a long tool result to a file, and read_file is the only way to the rest.
@@ -27,57 +27,39 @@ NO_REPLY = "I've completed processing but have no response to give."
 MISSED_RECALL = re.compile(r"\| (?:WARNING|ERROR) *\| vikingbot\.agent\.memory:\S+ - (.*)")
 
 
-def needs(arm: ArmSpec) -> Requirements:
-    check_filling(arm, "direct")
-    if arm.memory == "none":
-        return Requirements(["vikingbot"])
-    return Requirements(["openviking", "vikingbot"], ["extract", "embed"])
+def vikingbot() -> AgentAdapter:
+    return AgentAdapter(_start, _requirements, memories=("none", "openviking"))
 
 
-@asynccontextmanager
-async def start(setting: SystemContext) -> AsyncIterator["VikingBot"]:
-    arm = setting.arm
-    values = {"keep_questions": arm.keep_questions, "stock_tools": arm.stock_tools}
-    async with AsyncExitStack() as exits:
-        stack = await exits.enter_async_context(setting.services(values))
-        store = None
-        if arm.memory == "openviking":
-            store = await exits.enter_async_context(TurnStore(stack, PEER).opened())
-        client = await exits.enter_async_context(aclosing(ServiceClient(stack, "vikingbot", {})))
-        yield VikingBot(setting, stack, client, store)
-
-
-class VikingBot(StoreAgent):
+class VikingBot(ServerAgent):
     read_only_tools = READ_ONLY_TOOLS | {"auto_memory_search"}  # its name for the recall before each turn
-    store: TurnStore | None
+    memory: VikingTurns | None
 
-    def __init__(
-        self, setting: SystemContext, stack: Stack, client: ServiceClient, store: TurnStore | None
-    ) -> None:
-        super().__init__(setting, stack, store)
-        self._client = client
+    def __init__(self, context: SystemContext, stack: Stack, memory: VikingTurns | None) -> None:
+        super().__init__(context, stack, memory)
+        self._client = ServiceClient(stack, "vikingbot")
         self._log = LogTail(stack, "vikingbot")
 
     async def ask(self, question: Question) -> Answer:
-        prompts = self.setting.prompts
+        prompts = self.context.prompts
         # Its route takes no system message.
         reply = await self._chat(f"{prompts.render('instructions')}\n\n{prompts.about(question)}".strip())
         events = reply["events"] or ()
         self.tools_used = {call["data"].partition("(")[0] for call in events if call["type"] == "tool_call"}
         results = (str(event["data"]) for event in events if event["type"] == "tool_result")
         errors = [result for result in results if result.startswith("Error")]
-        if self.store:
-            await self.store.drain()  # a dead server is not one question's failure
+        if self.memory:
+            await self.memory.drain()  # a dead server is not one question's failure
             await self._check_recall(errors)
         return Answer(reply["message"], warnings=["tool-error"] * bool(errors))
 
     async def _chat(self, text: str) -> dict[str, Any]:
-        hidden = OTHER_TOOLS if self.store else OTHER_TOOLS | READ_ONLY_TOOLS
+        hidden = OTHER_TOOLS if self.memory else OTHER_TOOLS | READ_ONLY_TOOLS
         body = {
             "message": text,
             "session_id": next(self.question_sessions),
             "user_id": PEER,
-            "disabled_tools": [] if self.setting.arm.stock_tools else sorted(hidden),
+            "disabled_tools": [] if self.context.arm.stock_tools else sorted(hidden),
         }
         status, reply = await self._client.send("POST", "/bot/v1/chat", json=body)
         if status == 504:
@@ -97,4 +79,16 @@ class VikingBot(StoreAgent):
             raise ModelError("VikingBot stopped waiting for its memory, and answered without it")
 
 
-AGENT = AgentAdapter(start, needs, memories=("none", "openviking"))
+def _requirements(arm: ArmSpec) -> Requirements:
+    check_filling(arm, "direct")
+    if not arm.has_memory:
+        return Requirements(["vikingbot"])
+    return Requirements(["openviking", "vikingbot"], ["extract", "embed"])
+
+
+@asynccontextmanager
+async def _start(context: SystemContext) -> AsyncIterator[VikingBot]:
+    arm = context.arm
+    values = {"keep_questions": arm.keep_questions, "stock_tools": arm.stock_tools}
+    async with context.services(values) as stack:
+        yield VikingBot(context, stack, await VikingTurns(stack, PEER).ready() if arm.has_memory else None)

@@ -1,7 +1,7 @@
 """Hindsight's own server, on PostgreSQL with pgvector. A session is a document in one bank."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from memrepro.core.dataset import History, Hit, Question
 from memrepro.core.results import Note
 from memrepro.runtime.stack import Stack
 from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, SystemContext
-from memrepro.systems.client import REQUEST_SECONDS, ServiceClient, time_of
+from memrepro.systems.client import ServiceClient, time_of
 from memrepro.systems.transcript import session_header, turn_lines
 
 BANK = "/v1/default/banks/memory"
@@ -24,18 +24,21 @@ NOTES = [
 ]
 
 
-@asynccontextmanager
-async def start(setting: SystemContext) -> AsyncIterator["Hindsight"]:
-    async with setting.services() as stack, aclosing(ServiceClient(stack, "hindsight", {})) as client:
-        memory = Hindsight(client, stack)
-        if not setting.snapshot:
-            await memory.call("PUT", "", json={})
-        yield memory
+def hindsight() -> MemoryAdapter:
+    @asynccontextmanager
+    async def start(context: SystemContext) -> AsyncIterator[Hindsight]:
+        async with context.services() as stack:
+            memory = Hindsight(stack)
+            if not context.snapshot:
+                await memory.call("PUT", "", json={})
+            yield memory
+
+    return MemoryAdapter(start, Requirements(services=["postgres", "hindsight"], roles=["extract", "embed"]))
 
 
 class Hindsight:
-    def __init__(self, client: ServiceClient, stack: Stack) -> None:
-        self._client = client
+    def __init__(self, stack: Stack) -> None:
+        self._client = ServiceClient(stack, "hindsight")
         self._stack = stack
 
     async def ingest(self, history: History) -> None:
@@ -87,7 +90,4 @@ class Hindsight:
             busy = any(stats["operations_by_status"].get(state) for state in ("pending", "processing"))
             return not (busy or stats["pending_consolidation"])
 
-        await self._client.poll(is_idle, "finishing its consolidation", REQUEST_SECONDS)
-
-
-MEMORY = MemoryAdapter(start, Requirements(services=["postgres", "hindsight"], roles=["extract", "embed"]))
+        await self._client.poll(is_idle, "finishing its consolidation")

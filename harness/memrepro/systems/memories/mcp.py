@@ -1,28 +1,64 @@
-"""Any MCP memory server, through a mapping from our operations to its tools."""
+"""Any MCP memory server, through a mapping from our operations to its tools; and a preset for Verbative."""
 
 import json
 import re
 import secrets
+import shutil
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import JsonValue
 
 from memrepro.core.dataset import History, Hit, Question
-from memrepro.core.errors import InputError, unknown_name
+from memrepro.core.errors import InputError, ServiceError, unknown_name
 from memrepro.core.manifests import validate
 from memrepro.core.record import Record
 from memrepro.scoring.words import search_words
-from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, Unsupported
+from memrepro.systems.adapter import (
+    PROBED_HITS,
+    Contents,
+    MemoryAdapter,
+    Requirements,
+    SystemContext,
+    Unsupported,
+)
 from memrepro.systems.mcp_client import McpServer, Tools, connected, require_sdk
 from memrepro.systems.plugins import keep, working_copy
+from memrepro.systems.remote import WITNESS, WITNESS_NAME
 from memrepro.systems.transcript import session_header, transcript, turn_lines
 
 NAMESPACE_FILE = "memrepro-namespace"
+VERBATIVE_NEEDS = (
+    "It needs macOS on Apple silicon or Windows, a subscription, `verbative-memory login` and `setup`."
+)
 _SLOT = re.compile(r"\{(\w+)\}")
+
+
+def mcp() -> MemoryAdapter:
+    return MemoryAdapter(
+        lambda context: _opened(_server(context.connection), context.options(ToolMap), context.snapshot),
+        Requirements(external=True, serial=True),
+        ToolMap,
+        preflight=_server,
+    )
+
+
+def verbative() -> MemoryAdapter:
+    """On the user's own machine."""
+
+    @asynccontextmanager
+    async def start(context: SystemContext) -> AsyncIterator[McpMemory]:
+        server = _verbative_server(context.connection)
+        mapping = ToolMap(**dict(context.options(VerbativeOptions)))
+        await _require_recall(server, mapping)
+        async with _opened(server, mapping, context.snapshot) as memory:
+            yield memory
+
+    return replace(mcp(), start=start, options=VerbativeOptions, preflight=_verbative_server)
 
 
 class Tool(Record):
@@ -38,6 +74,13 @@ class ToolMap(Record):
     forget: Tool | None = None
     contents: Tool | None = None  # everything that it holds, so that recall can be traced
     unit: Literal["session", "turn"] = "session"
+
+
+class VerbativeOptions(Record):
+    """Its argument schemas are not published, so by default they are read from the server."""
+
+    add: Tool = Tool(tool="remember")
+    search: Tool = Tool(tool="search")
 
 
 class McpMemory:
@@ -136,7 +179,7 @@ def _strings(value: Any) -> Iterator[str]:
         yield value
 
 
-def server_of(connection: Mapping[str, Any]) -> McpServer:
+def _server(connection: Mapping[str, Any]) -> McpServer:
     require_sdk()
     server = validate(McpServer, connection, "connections")
     if bool(server.command) == bool(server.url):
@@ -145,7 +188,7 @@ def server_of(connection: Mapping[str, Any]) -> McpServer:
 
 
 @asynccontextmanager
-async def opened(server: McpServer, mapping: ToolMap, snapshot: Path | None) -> AsyncIterator[McpMemory]:
+async def _opened(server: McpServer, mapping: ToolMap, snapshot: Path | None) -> AsyncIterator[McpMemory]:
     with working_copy(snapshot) as folder:
         async with AsyncExitStack() as exits:
             yield McpMemory(
@@ -153,9 +196,24 @@ async def opened(server: McpServer, mapping: ToolMap, snapshot: Path | None) -> 
             )
 
 
-MEMORY = MemoryAdapter(
-    lambda setting: opened(server_of(setting.connection), setting.options(ToolMap), setting.snapshot),
-    Requirements(external=True, serial=True),
-    ToolMap,
-    preflight=server_of,
-)
+def _verbative_server(connection: Mapping[str, Any]) -> McpServer:
+    server = _server({"command": ["verbative-memory"], **connection})
+    if not shutil.which(server.command[0]):
+        raise InputError(
+            f"Verbative is unavailable: {server.command[0]} is not installed", remedy=VERBATIVE_NEEDS
+        )
+    return server
+
+
+async def _require_recall(server: McpServer, mapping: ToolMap) -> None:
+    """Without its entitlement or its models it starts and finds nothing, which must not pass for a score."""
+    try:
+        async with _opened(server, mapping, None) as memory:
+            await memory.ingest(History((WITNESS.turns[0].speaker,), (WITNESS,)))
+            hits = await memory.search(Question("What is the cottage called?", WITNESS.time), PROBED_HITS)
+    except ServiceError as error:
+        raise InputError(f"Verbative is unavailable: {error.cause}", remedy=VERBATIVE_NEEDS) from None
+    if not any(WITNESS_NAME in hit.text for hit in hits):
+        raise InputError(
+            "Verbative is unavailable: it does not find what it was just told", remedy=VERBATIVE_NEEDS
+        )
