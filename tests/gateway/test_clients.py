@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+from functools import partial
 
 import aiohttp
 import openai
 import pytest
 
+from memrepro import Model
 from memrepro.gateway.gateway import Gateway
 from support.provider import tool_call, vector_of
 
@@ -206,3 +208,24 @@ async def test_leaving_records_what_was_in_flight(start, endpoints_of, provider)
     sent, ended = records
     assert (sent.status, ended.status, ended.fault) == ("sent", "error", "cancelled")
     assert ended.charged_tokens == sent.charged_tokens > 0
+
+
+async def test_a_plugins_client_is_metered_ignores_a_proxy_and_leaves_retries_to_the_gateway(
+    start, provider, monkeypatch
+):
+    rig = await start(chat={"attempts": 2})
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", provider.url)
+    model = Model(rig.url("extract"), rig.channel.token, "scripted")
+    with model.client() as client:
+        ask = partial(asyncio.to_thread, client.chat.completions.create, model=model.name, messages=HELLO)
+        assert (await ask()).choices[0].message.content == "ok"
+        provider.fault = lambda _: "500"
+        with pytest.raises(openai.InternalServerError, match="provider-error"):
+            await ask()
+    assert [(call.role, call.status) for call in rig.calls] == [
+        ("extract", "ok"),
+        *[("extract", "error")] * 2,
+    ]
+    assert (client.max_retries, client.timeout) == (0, None)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,7 +17,7 @@ from memrepro.benchmarks.histories import undated_history
 from memrepro.systems.memories.baselines import BATCH_CHARS, EMBEDDED_CHARS, Bm25, Dense, Passages, ranking
 from memrepro.systems.memories.mcp import McpMemory, Tool, ToolMap
 from shim.notes import Shown
-from support.command import arms_of, memrepro, run_arguments
+from support.command import _argv, _options, arms_of, run_arguments
 from support.scripts import FACTS, conversation
 
 each_script = pytest.mark.parametrize("fact", FACTS.values(), ids=FACTS)
@@ -26,7 +27,9 @@ def test_a_bm25_run_finds_the_evidence_in_every_script_and_imports_no_other_adap
     data = tmp_path / "data.json"
     data.write_text(json.dumps([conversation(name, "2024年3月2日 14:30") for name in FACTS]))
     arguments = run_arguments("locomo_baselines", models, "--arm=bm25", data=data)
-    done = memrepro(*arguments, cwd=tmp_path, env={"PYTHONVERBOSE": "1"})
+    done = subprocess.run(  # not forked, so that Python lists its imports
+        _argv(arguments), capture_output=True, check=True, **_options(tmp_path, {"PYTHONVERBOSE": "1"})
+    )
     imported = set(re.findall(r"^import '([\w.]+)'", done.stderr, re.MULTILINE))
     adapters = {name.rpartition(".")[2] for name in imported if re.search(r"\.(agents|memories)\.", name)}
     assert adapters == {"reader", "baselines"}

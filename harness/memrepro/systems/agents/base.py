@@ -68,7 +68,7 @@ class ServerAgent:
 
 
 class LogTail:
-    """These agents answer as usual when their memory fails, and say so only in their log."""
+    """Such agents answer as usual when their memory fails, and say so only in their log."""
 
     def __init__(self, stack: Stack, service: str) -> None:
         self._stack = stack

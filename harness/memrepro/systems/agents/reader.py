@@ -148,9 +148,9 @@ def _requirements(arm: ArmSpec) -> Requirements:
         raise unknown_name("rerank", str(arm.rerank), RERANKERS)
     if arm.rerank and not memory.ranks:
         raise InputError(f"{arm.memory} makes no search to rerank", remedy="Remove the arm's rerank.")
-    return (
-        replace(memory.requirements, answer_roles=["embed"]) if arm.rerank == "dense" else memory.requirements
-    )
+    if arm.rerank == "dense":
+        return replace(memory.requirements, answer_roles=["embed"])
+    return memory.requirements
 
 
 def _closing_turns_first(hits: Sequence[Hit]) -> list[Hit]:
