@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict
 
@@ -22,6 +22,12 @@ from memrepro.core.record import Record
 from memrepro.core.results import Note
 from memrepro.systems.adapter import Contents, MemoryAdapter, Requirements, SystemContext, Unsupported
 
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+GROUP = "memrepro.memories"
+IN_PROCESS = Note(code="not-isolated", message="A plugin ran inside the harness, so it was not isolated.")
+
 
 @dataclass(frozen=True)
 class Model:
@@ -31,28 +37,21 @@ class Model:
     api_key: str
     name: str
 
+    def client(self) -> "OpenAI":
+        """A new `openai` client for it. The gateway queues, times and retries each call, so it does not."""
+        from openai import DefaultHttpxClient, OpenAI
+
+        direct = DefaultHttpxClient(trust_env=False)  # a proxy cannot reach this machine's loopback
+        return OpenAI(
+            base_url=self.base_url, api_key=self.api_key, max_retries=0, timeout=None, http_client=direct
+        )
+
 
 @dataclass(frozen=True)
 class Context:
     folder: Path  # all state goes here: it is what a snapshot copies
     options: Mapping[str, Any]  # the arm's
     models: Mapping[Role, Model]  # those that the class lists in `roles`
-
-
-@contextmanager
-def working_copy(snapshot: Path | None) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="memrepro-", ignore_cleanup_errors=True) as folder:
-        if snapshot:
-            shutil.copytree(snapshot, folder, symlinks=True, dirs_exist_ok=True)
-        yield Path(folder)
-
-
-def keep(folder: Path, snapshot: Path) -> None:
-    shutil.copytree(folder, snapshot, symlinks=True)
-
-
-GROUP = "memrepro.memories"
-IN_PROCESS = Note(code="not-isolated", message="A plugin ran inside the harness, so it was not isolated.")
 
 
 class AnyOptions(Record):
@@ -76,14 +75,14 @@ def load_plugin(point: EntryPoint) -> MemoryAdapter:
         raise InputError(cause, place=point.value, remedy="See docs/add-a-system.md.")
 
     @asynccontextmanager
-    async def start(setting: SystemContext) -> AsyncIterator[Installed]:
-        token = setting.channel.token
+    async def start(context: SystemContext) -> AsyncIterator[PluginMemory]:
+        token = context.channel.token
         models = {
-            role: Model(f"{setting.gateway}/{role}/v1", token, setting.models[role].model) for role in roles
+            role: Model(f"{context.gateway}/{role}/v1", token, context.models[role].model) for role in roles
         }
-        with working_copy(setting.snapshot) as folder:
-            memory = Installed(point.name, folder)
-            await memory.open(plugin, Context(folder, setting.arm.options, models))
+        with working_copy(context.snapshot) as folder:
+            memory = PluginMemory(point.name, folder)
+            await memory.open(plugin, Context(folder, context.arm.options, models))
             try:
                 yield memory
             finally:
@@ -94,7 +93,19 @@ def load_plugin(point: EntryPoint) -> MemoryAdapter:
     return MemoryAdapter(start, Requirements(roles=roles, package=pin, serial=True), AnyOptions)
 
 
-class Installed:
+@contextmanager
+def working_copy(snapshot: Path | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="memrepro-", ignore_cleanup_errors=True) as folder:
+        if snapshot:
+            shutil.copytree(snapshot, folder, symlinks=True, dirs_exist_ok=True)
+        yield Path(folder)
+
+
+def keep(folder: Path, snapshot: Path) -> None:
+    shutil.copytree(folder, snapshot, symlinks=True)
+
+
+class PluginMemory:
     _instance: Any
 
     def __init__(self, name: str, folder: Path) -> None:

@@ -9,8 +9,7 @@ import time
 import uuid
 
 from memrepro.core.calls import Usage
-from memrepro.gateway.wire import CUT_STREAM, Counts, Json, present
-from memrepro.gateway.wire.sse import DONE, write_events
+from memrepro.gateway.wire import CUT_STREAM, Counts, Json, present, write_events
 
 ROUTE = "chat/completions"
 LIMIT = "max_tokens"
@@ -35,7 +34,7 @@ def text_of(content: str | list[Json] | None) -> str:
     return content or ""
 
 
-def read_settings(body: Json) -> Json:
+def read_request(body: Json) -> Json:
     if not body["messages"] or not all(isinstance(message["role"], str) for message in body["messages"]):
         raise ValueError("messages must be a list of messages")
     if not all(isinstance(text_of(message.get("content")), str) for message in body["messages"]):
@@ -170,4 +169,4 @@ def write_stream(whole: Json, asked: Json) -> bytes:
     ]
     if isinstance(options := asked.get("stream_options"), dict) and options.get("include_usage"):
         chunks.append(head | {"choices": [], "usage": whole["usage"]})
-    return write_events(chunks) + DONE
+    return write_events(chunks) + b"data: [DONE]\n\n"

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from memrepro.core.calls import Usage
-from memrepro.gateway.wire import CUT_STREAM, Counts, Json, chat, present
-from memrepro.gateway.wire.sse import write_events
+from memrepro.gateway.wire import CUT_STREAM, Counts, Json, chat, present, write_events
 
 ROUTE = "messages"
 LIMIT = "max_tokens"
@@ -26,10 +25,10 @@ STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}
 TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 
 
-# Served to a client.
+# Downstream, to a system under test.
 
 
-def read_settings(body: Json) -> Json:
+def read_request(body: Json) -> Json:
     system = [{"role": "system", "content": chat.text_of(body["system"])}] if body.get("system") else []
     choice = body.get("tool_choice") or {}
     named = {"type": "function", "function": {"name": choice.get("name")}} if choice else None
@@ -44,7 +43,7 @@ def read_settings(body: Json) -> Json:
         and {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}},
         **{name: body.get(name) for name in ("max_tokens", "stream", "temperature", "top_p")},
     )
-    return chat.read_settings(request)
+    return chat.read_request(request)
 
 
 def _chat_tool(tool: Json) -> Json:
@@ -135,7 +134,7 @@ def _opened(block: Json) -> tuple[Json, list[Json]]:
     return block | dict.fromkeys(names, ""), [{"type": f"{name}_delta", name: block[name]} for name in names]
 
 
-# Spoken to a provider.
+# Upstream, to a provider.
 
 
 def write_request(request: Json) -> Json:

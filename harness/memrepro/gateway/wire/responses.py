@@ -5,8 +5,7 @@ import uuid
 from collections.abc import Iterator
 
 from memrepro.core.calls import Usage
-from memrepro.gateway.wire import CUT_STREAM, Counts, Json, chat, present
-from memrepro.gateway.wire.sse import write_events
+from memrepro.gateway.wire import CUT_STREAM, Counts, Json, chat, present, write_events
 
 ROUTE = "responses"
 LIMIT = "max_output_tokens"
@@ -20,10 +19,10 @@ STATEFUL = ("previous_response_id", "conversation", "prompt", "background")
 INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
-# Served to a client.
+# Downstream, to a system under test.
 
 
-def read_settings(body: Json) -> Json:
+def read_request(body: Json) -> Json:
     if stateful := [name for name in STATEFUL if body.get(name)]:
         raise ValueError(f"{stateful[0]} is not supported: send the whole conversation")
     items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
@@ -39,7 +38,7 @@ def read_settings(body: Json) -> Json:
         reasoning_effort=(body.get("reasoning") or {}).get("effort"),
         **{name: body.get(name) for name in SHARED},
     )
-    return chat.read_settings(request)
+    return chat.read_request(request)
 
 
 def _nested(flat: Json) -> Json:
@@ -148,7 +147,7 @@ def _item_steps(item: Json) -> Iterator[tuple[str, Json]]:
     yield "output_item.done", {"item": item}
 
 
-# Spoken to a provider.
+# Upstream, to a provider.
 
 
 def write_request(request: Json) -> Json:
