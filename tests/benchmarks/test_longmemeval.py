@@ -1,13 +1,13 @@
 import json
 
 import pytest
+from memrepro.scoring.graders.longmemeval_mem0 import verdict
+from memrepro.scoring.metrics.longmemeval_retrieval import covering, measure, score_ranking
 
 from memrepro.benchmarks.loaders import longmemeval
 from memrepro.core.dataset import Hit
 from memrepro.core.errors import InputError
-from memrepro.scoring.graders.longmemeval_mem0 import verdict
 from memrepro.scoring.metrics import Outcome
-from memrepro.scoring.metrics.longmemeval_retrieval import covering, measure, score_ranking
 from support.hearing import hear, items_of, sample
 
 DATASET = sample("longmemeval")

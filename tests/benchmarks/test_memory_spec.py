@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from memrepro.scoring.metrics.right_code import measure
 
 from embedded.chat import Chat
 from embedded.reading import best_turns, dated_turns
@@ -14,7 +15,6 @@ from memrepro.core.results import Arm, Note, Result, Row, Setup
 from memrepro.report.requirements import requirement_blocks, requirements
 from memrepro.run.result import load_run
 from memrepro.scoring.metrics import Outcome
-from memrepro.scoring.metrics.right_code import measure
 from support.command import memrepro
 from support.models import Models, asked
 

@@ -6,6 +6,7 @@ import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from memrepro.scoring.metrics.memoryagentbench import task_scores
 
 from memrepro.benchmarks.loaders import memoryagentbench as bench
 from memrepro.benchmarks.releases import Releases, gather
@@ -13,7 +14,6 @@ from memrepro.core.dataset import Gold
 from memrepro.core.digests import file_digest
 from memrepro.core.download import Pinned, adopt
 from memrepro.core.errors import InputError
-from memrepro.scoring.metrics.memoryagentbench import task_scores
 from support.hearing import hear, items_of, sample
 
 SAMPLE = bench.RELEASES.sample

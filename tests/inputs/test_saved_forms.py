@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from memrepro.benchmarks.fields import Field
-from memrepro.benchmarks.times import time_of
+from memrepro.benchmarks.records import Location, Time
 from memrepro.core.errors import InputError
 from memrepro.core.tables import csv_rows
 from memrepro.results.load import load_result
@@ -174,7 +173,7 @@ def test_the_released_syllabi_read_as_their_utf8_copies_do(test_data, tmp_path, 
     ],
 )
 def test_a_time_may_be_spelt_in_any_way_that_has_one_meaning(written):
-    assert time_of(Field(written, "file", doc="doc")) == datetime(2024, 3, 9, 14, 5)
+    assert Location("file", "doc").validate(Time, written).time == datetime(2024, 3, 9, 14, 5)
 
 
 @pytest.mark.parametrize(
@@ -183,7 +182,7 @@ def test_a_time_may_be_spelt_in_any_way_that_has_one_meaning(written):
 )
 def test_any_other_time_is_refused(written):
     with pytest.raises(InputError, match="is not a time, year first or with its month named"):
-        time_of(Field(written, "file", doc="doc"))
+        Location("file", "doc").validate(Time, written)
 
 
 @pytest.mark.parametrize(("ending", "warned"), [("4,5", True), ("4,5\n", False), ("4,5,6", False)])

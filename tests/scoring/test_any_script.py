@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memrepro.benchmarks.documents import undated
+from memrepro.benchmarks.histories import undated
 from memrepro.benchmarks.question_index import fingerprint
 from memrepro.core.dataset import Gold, History, Hit, Item, Session, Turn
 from memrepro.judges.decoys import overlap, shifted_date

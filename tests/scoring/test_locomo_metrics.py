@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from memrepro.benchmarks.documents import undated
+from memrepro.benchmarks.histories import undated
 from memrepro.core.dataset import Gold, Hit
 from memrepro.core.paths import BUNDLE
 from memrepro.scoring.metrics import MetricInput

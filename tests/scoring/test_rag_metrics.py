@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memrepro.benchmarks.documents import undated
+from memrepro.benchmarks.histories import undated
 from memrepro.benchmarks.loaders import qasper
 from memrepro.core.dataset import Gold, Hit
 from memrepro.scoring.f1 import squad_f1

@@ -12,8 +12,7 @@ from claudecode import rules as claudecode
 from dsh import rules as dsh
 from embedded.chat import Chat
 from embedded.reading import best_turns, keywords
-from memrepro.benchmarks.documents import undated
-from memrepro.benchmarks.histories import undated_history
+from memrepro.benchmarks.histories import undated, undated_history
 from memrepro.systems.memories.baselines import BATCH_CHARS, EMBEDDED_CHARS, Bm25, Dense, Passages, ranking
 from memrepro.systems.memories.mcp import McpMemory, Tool, ToolMap
 from shim.notes import Shown

@@ -9,6 +9,7 @@ from memrepro.benchmarks.question_index import fingerprint, locomo_index
 from memrepro.benchmarks.records import DataRecord, Location, Text, bare, read_object
 from memrepro.core.digests import digest
 from memrepro.core.download import Pinned, cached, fetch
+from memrepro.core.errors import DownloadError, InputError
 from memrepro.core.results import Result
 
 ERRATA = Pinned(
@@ -72,3 +73,13 @@ def _item_id(entry: _Erratum, where: Location) -> str:
     if entry.question is not None and fingerprint(entry.question) != known.question_hash:
         raise where.at("question").error(f"is not the text of {known.id}")
     return known.id
+
+
+def named_errata(name: str | None) -> Errata | None:
+    """A path, or `download`."""
+    try:
+        return None if name is None else load_errata(None if name == "download" else Path(name))
+    except DownloadError as error:  # or it would exit as a failed audit does
+        raise InputError(
+            error.cause, remedy="Download it yourself, and give its path with --errata."
+        ) from None

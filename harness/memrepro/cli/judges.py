@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 
 from memrepro.cli import options
 from memrepro.cli.terminal import JsonFlag, err, print_json
-from memrepro.core.errors import InputError, RunStopped
+from memrepro.core.errors import RunStopped
 
 if TYPE_CHECKING:
     from memrepro.judges.runner import JudgeInput, JudgeSet, Verdicts
@@ -59,10 +59,10 @@ def calibrate(
     flags = dict(locals())
     from memrepro.cli.output import print_blocks, say
     from memrepro.core.outputs import replace_file, require_apart, require_file, require_folder
-    from memrepro.judges.calibrate import CALIBRATION, Sources, set_exam
+    from memrepro.judges.calibrate import CALIBRATION, Sources, plan_calibration
     from memrepro.judges.runner import choose_judges
     from memrepro.report.judges import calibration
-    from memrepro.results.load import is_foreign
+    from memrepro.results.load import field_mappings, is_foreign
 
     paths = [*(labelled or ()), *(wrong or ())]
     require_folder(out, "judge", paths)
@@ -70,10 +70,10 @@ def calibrate(
         require_file(to, CALIBRATION, [*filter(is_foreign, paths), data])
         require_apart(to, out)
     judge_set = choose_judges(_settings(flags), judges or (), out)
-    sources = Sources(labelled or (), wrong or (), options.mappings(pairs, paths), data, not no_decoys)
-    exam = set_exam(sources, judge_set.protocol, count, seed)
-    verdicts, stopped = _judge(judge_set, exam.tasks, yes=yes)
-    record = exam.mark(verdicts)
+    sources = Sources(labelled or (), wrong or (), field_mappings(pairs, paths), data, not no_decoys)
+    planned = plan_calibration(sources, judge_set.protocol, count, seed)
+    verdicts, stopped = _judge(judge_set, planned.tasks, yes=yes)
+    record = planned.mark(verdicts)
     if as_json:
         print_json(record.model_dump(mode="json"))
     else:
@@ -111,16 +111,15 @@ def rejudge(
     from memrepro.judges.runner import choose_judges
     from memrepro.report.judges import rejudging
     from memrepro.results.judged import FILE_NAME, REJUDGED, write_rejudged
+    from memrepro.results.load import field_mappings
     from memrepro.scoring.wording import arms_json
 
     require_folder(out, "judge", [path])
     require_file(out / FILE_NAME, REJUDGED, [path], "--out")
     judge_set = choose_judges(_settings(flags), [judge] if judge else [], out)
-    rehearing = Rejudging(
-        open_judgeable(path, data, options.mappings(pairs, [path])[path]), judge_set.protocol
-    )
-    [verdicts], stopped = _judge(judge_set, rehearing.tasks, yes=yes)
-    record = rehearing.record(verdicts)
+    job = Rejudging(open_judgeable(path, data, field_mappings(pairs, [path])[path]), judge_set.protocol)
+    [verdicts], stopped = _judge(judge_set, job.tasks, yes=yes)
+    record = job.record(verdicts)
     write_rejudged(record, judge_set.folder)
     if as_json:
         arms = arms_json(record.result)
@@ -133,9 +132,6 @@ def rejudge(
         print_findings(record.findings)
     say(f"`audit`, `compare` and `report` open {judge_set.folder}.", console=err)
     _conclude(stopped, complete=record.result.status == "complete")
-
-
-_YEARS = range(1900, 3000)
 
 
 def generate(
@@ -174,7 +170,7 @@ def generate(
     )
     from memrepro.core.tasks import interruptible
     from memrepro.report.judges import spending
-    from memrepro.run.generation.job import MODEL_LABELLED
+    from memrepro.run.generation.job import MODEL_LABELLED, plan_generation, shape_of
 
     opening = rf'\[\s*\{{\s*"labels":\s*"{MODEL_LABELLED}",\s*"model":'
     require_file(
@@ -182,62 +178,31 @@ def generate(
     )
     require_folder(out, "generator")
     require_apart(to, out)
-    commission = _commission(flags)
-    _confirm(commission, yes=yes)
-    delivery = interruptible(commission.carry_out(err.print))
-    err.print(f"{spending(delivery.usage)} so far in {out}")
-    for note in delivery.notes:
+    shape = shape_of(start.date(), days, sessions, turns, questions, seed)
+    job = plan_generation(_settings(flags), shape, personas, conversations, out)
+    _confirm(job, yes=yes)
+    generated = interruptible(job.run(err.print))
+    err.print(f"{spending(generated.usage)} so far in {out}")
+    for note in generated.notes:
         err.print(note.message, style="yellow")
-    if delivery.problems:
-        raise delivery.problems[0]
-    replace_file(to, json.dumps(delivery.conversations, indent=1, ensure_ascii=False) + "\n")
-    asked = sum(len(conversation["qa"]) for conversation in delivery.conversations)
-    err.print(f"Wrote {to}: {asked} {MODEL_LABELLED} questions, after dropping {delivery.dropped}.")
+    if generated.problems:
+        raise generated.problems[0]
+    replace_file(to, json.dumps(generated.conversations, indent=1, ensure_ascii=False) + "\n")
+    asked = sum(len(conversation["qa"]) for conversation in generated.conversations)
+    err.print(f"Wrote {to}: {asked} {MODEL_LABELLED} questions, after dropping {generated.dropped}.")
     if as_json:
-        counts = {"conversations": conversations, "questions": asked, "dropped": delivery.dropped}
-        print_json({"file": str(to), **counts, "usage": delivery.usage.model_dump()})
+        counts = {"conversations": conversations, "questions": asked, "dropped": generated.dropped}
+        print_json({"file": str(to), **counts, "usage": generated.usage.model_dump()})
 
 
-def _commission(flags: Mapping[str, Any]) -> "GenerateJob":
-    from memrepro.gateway.budget import Caps
-    from memrepro.plan.job import HOSTED_CONCURRENCY, profile_of
-    from memrepro.run.generation.job import GenerateJob
-    from memrepro.run.generation.personas import choose_pairs
-    from memrepro.run.generation.story import Shape
-
-    days, start = flags["days"], flags["start"].date()
-    sessions = flags["sessions"] or min(days, max(2, days // 9))
-    if sessions > days:
-        raise InputError("--sessions is more than --days", remedy="There is at most one session a day.")
-    if start.year not in _YEARS:
-        raise InputError("--start is out of range", remedy=f"Choose a year from {_YEARS[0]} to {_YEARS[-1]}.")
-    settings = _settings(flags)
-    profile = profile_of(settings)
-    if profile.keyless:
-        raise InputError(
-            f"the {profile.name} profile is keyless, so it cannot write conversations",
-            remedy="Add --profile openai (see `memrepro list`), or --base-url URL --model MODEL.",
-        )
-    caps = Caps(max_usd=settings.max_usd, tokens=settings.token_budget)
-    caps.check({"answer": profile.endpoints["answer"]})
-    return GenerateJob(
-        pairs=choose_pairs(flags["personas"], flags["conversations"], flags["seed"]),
-        shape=Shape(start, days, sessions, flags["turns"], flags["questions"], flags["seed"]),
-        profile=profile,
-        folder=flags["out"],
-        concurrency=settings.concurrency or HOSTED_CONCURRENCY,
-        caps=caps,
-    )
-
-
-def _confirm(commission: "GenerateJob", *, yes: bool) -> None:
+def _confirm(job: "GenerateJob", *, yes: bool) -> None:
     from memrepro.cli.progress import confirm_spending, warn_if_uncapped
     from memrepro.plan.job import require_keys
 
-    profile = commission.profile
+    profile = job.profile
     model = profile.endpoints["answer"].spec.model
-    err.print(f"{model}: about {commission.calls:,} calls, less those already in {commission.folder}")
-    warn_if_uncapped(profile, commission.caps)
+    err.print(f"{model}: about {job.calls:,} calls, less those already in {job.folder}")
+    warn_if_uncapped(profile, job.caps)
     require_keys(profile, ["answer"])
     confirm_spending(profile.paid, yes=yes)
 

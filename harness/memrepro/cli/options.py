@@ -1,13 +1,12 @@
 """Flags that several commands share. A flag's name is its key in an experiment manifest."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from memrepro.core.environment import setting_variables
-from memrepro.core.errors import DownloadError, InputError
 
 Experiment = Annotated[str, Argument(help="A built-in experiment (see `memrepro list`) or a .toml file.")]
 Arms = Annotated[list[str] | None, Option("--arm", "--suite", help="Run only this arm. Repeatable.")]
@@ -43,9 +42,6 @@ def check_variables(keys: Collection[str] = ()) -> None:
         require_known_variables(keys)
 
 
-if TYPE_CHECKING:
-    from memrepro.benchmarks.errata import Errata
-
 Pairs = Annotated[
     list[str] | None,
     Option("--map", metavar="[PATH:]ROLE=FIELD", help="Name a field that was not inferred. Repeatable."),
@@ -59,38 +55,3 @@ Claimed = Annotated[
     Option(metavar="[ARM:][METRIC=]PERCENT", help="The published score, with its decimals."),
 ]
 KnownData = Annotated[Path | None, Option(help="The dataset. A cached LoCoMo is used unasked.")]
-
-
-def mappings(pairs: Sequence[str] | None, paths: Sequence[Path]) -> dict[Path, dict[str, str]]:
-    """Each path's fields by role. A pair that names no path is for every file of another project."""
-    from memrepro.results.load import is_foreign
-
-    found: dict[Path, dict[str, str]] = {path: {} for path in paths}
-    foreign = [path for path in found if pairs and is_foreign(path)]
-    for pair in pairs or ():
-        if not foreign:
-            raise InputError("--map is for other projects' files", remedy="Leave it out.")
-        target, equals, field = (part.strip() for part in pair.partition("="))
-        named, _, role = target.rpartition(":")
-        chosen = [path for path in foreign if not named or path.resolve() == Path(named).resolve()]
-        if not (equals and chosen) or any(role in found[path] for path in chosen):
-            raise InputError(
-                f"cannot use {pair!r}",
-                place="--map",
-                remedy="Name each role once, as in --map verdict=grade, "
-                f"or for one file, --map {foreign[0]}:verdict=grade.",
-            )
-        for path in chosen:
-            found[path][role] = field
-    return found
-
-
-def errata_from(flag: str | None) -> "Errata | None":
-    from memrepro.benchmarks.errata import load_errata
-
-    try:
-        return None if flag is None else load_errata(None if flag == "download" else Path(flag))
-    except DownloadError as error:  # or it would exit as a failed audit does
-        raise InputError(
-            error.cause, remedy="Download it yourself, and give its path with --errata."
-        ) from None

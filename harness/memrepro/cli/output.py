@@ -15,7 +15,7 @@ from memrepro.core.results import Finding, Result
 from memrepro.report import comparison, tables
 from memrepro.report.blocks import Block, Bullets, Table, Text
 from memrepro.report.requirements import requirement_blocks, requirements_json
-from memrepro.results.claims import assess, best_reachable, load_claim
+from memrepro.results.claims import assess, best_reachable, published_tokens
 from memrepro.scoring import wording
 from memrepro.scoring.summary import ArmSummary, summarise
 from memrepro.scoring.wording import arms_json, work
@@ -62,6 +62,7 @@ def print_arms(result: Result, *, brief: bool = False) -> None:
     print_blocks(requirement_blocks(result))
     if not brief:
         print_blocks([*tables.categories(summaries), *tables.causes(result), *tables.costs(summaries)])
+        print_blocks(tables.resources(result))
     if caveats := wording.caveats(result, summaries):
         say("\n".join(["", *caveats]))
 
@@ -127,14 +128,3 @@ def print_forecast(forecast: "Forecast", basis: str, *, as_json: bool) -> None:
         ]
         print_table(["Arm", "Published tokens in", "A question", "At this model's price"], rows)
     say("\n  - ".join(["\nAssumptions:", *forecast.assumptions]))
-
-
-def published_tokens(plan: Plan) -> dict[str, int]:
-    """What the publisher reports for each arm's answers, scaled to the plan's number of questions."""
-    questions = sum(map(len, plan.questions.values()))
-    return {
-        name: round(score.input_tokens * questions / claim.questions)
-        for claim in map(load_claim, plan.claims)
-        for name, spec in plan.arms.items()
-        if (score := claim.score_for(spec)) and score.input_tokens and claim.questions
-    }

@@ -36,7 +36,7 @@ def export(
         bool, typer.Option("--submission", help="Write the leaderboard's file for each arm instead.")
     ] = False,
 ) -> None:
-    """Write evidence from which anybody can recompute a run's scores."""
+    """Write a folder from which anybody can recompute a run's scores."""
     from memrepro.core.outputs import is_run
     from memrepro.results.export import Public, export_submissions, is_own_data
     from memrepro.results.export import export as write_export
@@ -94,15 +94,17 @@ def audit(
     as_json: JsonFlag = False,
 ) -> None:
     """Check a result and recompute every score, offline."""
+    from memrepro.benchmarks.errata import named_errata
     from memrepro.results.audit import Percentage
     from memrepro.results.audit import audit as run_audit
+    from memrepro.results.load import field_mappings
 
     outcome = run_audit(
         path,
         data,
         claimed=None if claimed is None else Percentage.parse(claimed),
-        mapping=options.mappings(pairs, [path])[path],
-        errata=options.errata_from(errata),
+        mapping=field_mappings(pairs, [path])[path],
+        errata=named_errata(errata),
     )
     if as_json:
         print_json(_as_json(outcome))
@@ -177,26 +179,17 @@ def compare(
     """Compare two results, question by question."""
     from memrepro.cli.output import print_blocks, print_findings, say
     from memrepro.report.comparison import describe
-    from memrepro.results.compare import compare as compare_results
-    from memrepro.results.compare import compare_arms, open_sides
+    from memrepro.results.compare import compare_paths
+    from memrepro.results.load import field_mappings
     from memrepro.scoring.wording import headline
 
-    fields = options.mappings(pairs, [a, b])
-    paths = [a] if a.resolve() == b.resolve() else [a, b]
-    sides = open_sides(paths, data, fields)
-    labelled = list(zip(["A: ", "B: "] if sides[1:] else [""], sides, strict=True))
-    comparison = compare_results(*sides) if sides[1:] else compare_arms(sides[0].result)
-    findings = [
-        finding.model_copy(update={"message": label + finding.message})
-        for label, side in labelled
-        for finding in side.findings
-    ]
+    results, comparison, findings = compare_paths(a, b, data, field_mappings(pairs, [a, b]))
     if as_json:
         print_json(
             comparison.model_dump(mode="json") | {"findings": [each.model_dump() for each in findings]}
         )
     else:
-        say("\n".join(label + headline(side.result) for label, side in labelled), "bold")
+        say("\n".join(label + headline(result) for label, result in results.items()), "bold")
         print_blocks(describe(comparison))
         print_findings(findings)
     raise typer.Exit(0 if comparison.comparable else 1)
@@ -213,17 +206,17 @@ def report(
     errata: options.ErrataFlag = None,
 ) -> None:
     """Write a report on one or more results."""
+    from memrepro.benchmarks.errata import named_errata
     from memrepro.cli.output import say
     from memrepro.report.document import require_target, write_report
     from memrepro.results.audit import Percentage
+    from memrepro.results.load import field_mappings
 
     if claimed and paths[1:]:
         raise InputError("--claimed is for one result", remedy="Report on that result alone.")
     require_target(to, paths, data, Path(errata) if errata else None)  # before the errata are downloaded
     claim = None if claimed is None else Percentage.parse(claimed)
-    subjects = write_report(
-        paths, to, data, options.mappings(pairs, paths), options.errata_from(errata), claim
-    )
+    subjects = write_report(paths, to, data, field_mappings(pairs, paths), named_errata(errata), claim)
     failed = [subject.label for subject in subjects if not subject.audit.ok]
     say(f"Wrote {to}")
     if data and to.suffix.lower() != ".md":

@@ -1,8 +1,6 @@
 """The commands that run systems: `run`, `estimate`, `check`, `replay` and `merge`."""
 
 import shlex
-import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +8,6 @@ import typer
 
 from memrepro.cli import options, terminal
 from memrepro.cli.terminal import JsonFlag, err, print_json
-from memrepro.core.errors import InputError
 
 KEYLESS = "A keyless run tests the plumbing. It neither confirms nor refutes a published score."
 CHECK_STYLES = {"pass": "green", "fail": "red", "unsupported": "yellow"}
@@ -181,33 +178,17 @@ def replay(
     """Rerun an export through the real services, with its tape instead of a provider."""
     from memrepro.cli.output import print_arms, say
     from memrepro.cli.progress import Bars, describe
-    from memrepro.gateway.tape import Tape
-    from memrepro.plan.identity import differences
-    from memrepro.results.verify import read_export
-    from memrepro.run.replay import outcome_differences, replay_job, usage_differences
-    from memrepro.run.result import load_run, load_tape
-    from memrepro.run.runner import run_job
+    from memrepro.plan.settings import read_settings
+    from memrepro.results.replay import replay as rerun
     from memrepro.scoring.wording import arms_json, some
 
-    recorded = read_export(export)
-    if recorded.tape is None or recorded.result.provenance is None:
-        raise InputError("it has no tape", file=export, remedy="Export the run again with --tape.")
-    plan = recorded.result.provenance.plan
-    with tempfile.TemporaryDirectory(prefix="memrepro-replay-") as folder:
-        plugins = {name: Path(path) for name, _, path in (pair.partition("=") for pair in plugin or ())}
-        job = replay_job(recorded.result.provenance, data, Path(folder), plugins)
-        for change in differences(plan.model_dump(mode="json"), job.plan.model_dump(mode="json")):
-            say(f"Not as recorded: {change}", "yellow", err)
-        with Bars() as progress:
-            stopped = run_job(
-                replace(job, runtime=runtime or "auto"),
-                lambda preview: describe(preview, spends=False),
-                progress,
-                Tape(recorded.tape),
-            )
-        result, tape = load_run(job.folder), load_tape(job.folder)
-    found = [*outcome_differences(recorded.result, result), *usage_differences(recorded.tape, tape)]
-    found = [stopped.cause] if stopped else found
+    settings = read_settings(
+        None, {"data": data, "runtime": runtime}, [f"plugins.{pair}" for pair in plugin or ()]
+    )
+    with Bars() as progress:
+        result, replies, found = rerun(
+            export, settings, lambda preview: describe(preview, spends=False), progress
+        )
     if as_json:
         print_json({"ok": not found, "differences": found, "arms": arms_json(result)})
     elif found:
@@ -215,7 +196,7 @@ def replay(
     else:
         print_arms(result, brief=True)
         say(
-            f"Identical answers, verdicts and usage, from {len(tape):,} taped replies and no provider.",
+            f"Identical answers, verdicts and usage, from {replies:,} taped replies and no provider.",
             "green",
         )
     raise typer.Exit(1 if found else 0)

@@ -53,6 +53,7 @@ def stage_digest(*roots: str) -> str:
     The rest of `memrepro.run` only plans and schedules, so imports are not followed into it.
     """
     found: dict[str, str | None] = {}
+    assert _sources().keys() >= set(roots), roots
     waiting = list(roots)
     while waiting:
         if (name := waiting.pop()) in found:

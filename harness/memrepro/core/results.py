@@ -67,7 +67,9 @@ class Note(Record):
 
 
 class ResourceUse(Record):
-    peak_memory_bytes: int
+    """Of one service, with all its processes, from its start until it is told to stop."""
+
+    peak_memory_bytes: int  # the highest of readings about a second apart, so a brief spike can be missed
     cpu_seconds: float
 
 
@@ -95,13 +97,6 @@ class Image(Record):
     id: str
     base: str
     build_network: str | None = None
-
-
-class ResourceUse(Record):
-    """Of one service, with all its processes, from its start until it is told to stop."""
-
-    peak_memory_bytes: int  # the highest of readings about a second apart, so a brief spike can be missed
-    cpu_seconds: float
 
 
 class ServedModel(Record):

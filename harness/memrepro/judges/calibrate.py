@@ -108,7 +108,7 @@ class _Credit(Record):
     fingerprints: list[str] = []
 
 
-def set_exam(sources: Sources, protocol: Protocol, count: int | None, seed: int) -> CalibrationRun:
+def plan_calibration(sources: Sources, protocol: Protocol, count: int | None, seed: int) -> CalibrationRun:
     source = Source.of(protocol.benchmark, {})
     dataset = source.load(source.find(sources.data, may_use_sample=False)) if sources.decoys else None
     sets = _decoy_sets(dataset, protocol, seed) if dataset else []

@@ -109,7 +109,7 @@ def _costs(group: ResultGroup) -> list[Block]:
     else:
         spending = _against(group, "tokens", "Tokens in and out, all stages", _tokens)
     waiting = _against(group, "latency", "Median seconds to answer", _median_seconds)
-    return [Figures([*spending, *waiting]), *table] if table else []
+    return [Figures([*spending, *waiting]), *table, *tables.resources(group.result)] if table else []
 
 
 def _median_seconds(arm: ArmSummary) -> float | None:

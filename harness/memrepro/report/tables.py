@@ -92,6 +92,15 @@ def costs(summaries: list[ArmSummary]) -> list[Block]:
     return [Table(headers, rows)]
 
 
+def resources(result: Result) -> list[Block]:
+    rows = [
+        [arm.name, service, f"{use.peak_memory_bytes / 1e6:,.0f}", f"{use.cpu_seconds:,.1f}"]
+        for arm in result.arms
+        for service, use in arm.resources.items()
+    ]
+    return [Table(["Arm", "Service", "Peak MB", "CPU s"], rows, labels=2)] if rows else []
+
+
 def causes(result: Result) -> list[Block]:
     rows = by_arm(result.rows)
     tallies = {

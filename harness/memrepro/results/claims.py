@@ -275,3 +275,14 @@ def _blocked(check: ClaimCheck, reason: str) -> ClaimCheck:
     return replace(
         check, conclusion="not-comparable", deviations=(*check.deviations, Deviation(reason, True))
     )
+
+
+def published_tokens(plan: Plan) -> dict[str, int]:
+    """What the publisher reports for each arm's answers, scaled to the plan's number of questions."""
+    questions = sum(map(len, plan.questions.values()))
+    return {
+        name: round(score.input_tokens * questions / claim.questions)
+        for claim in map(load_claim, plan.claims)
+        for name, spec in plan.arms.items()
+        if (score := claim.score_for(spec)) and score.input_tokens and claim.questions
+    }

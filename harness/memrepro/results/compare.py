@@ -78,6 +78,21 @@ class Comparison(Record):
     notes: list[str]
 
 
+def compare_paths(
+    a: Path, b: Path, data: Path | None, mappings: Mapping[Path, Mapping[str, str]]
+) -> tuple[dict[str, Result], Comparison, list[Finding]]:
+    """Each result by its label, how they compare, and what their audits found. One path compares its arms."""
+    sides = open_sides([a] if a.resolve() == b.resolve() else [a, b], data, mappings)
+    labelled = dict(zip(["A: ", "B: "] if sides[1:] else [""], sides, strict=True))
+    findings = [
+        finding.model_copy(update={"message": label + finding.message})
+        for label, side in labelled.items()
+        for finding in side.findings
+    ]
+    comparison = compare(*sides) if sides[1:] else compare_arms(sides[0].result)
+    return {label: side.result for label, side in labelled.items()}, comparison, findings
+
+
 def open_sides(
     paths: list[Path], data: Path | None, mappings: Mapping[Path, Mapping[str, str]]
 ) -> list[Side]:

@@ -77,7 +77,7 @@ class RunContext:
             )
             return self._services[channel]
 
-        setting = SystemContext(
+        context = SystemContext(
             arm=arm,
             protocol=plan.protocol,
             prompts=self.prompts,
@@ -91,7 +91,7 @@ class RunContext:
             plugins={plugin.name: job.plugins[plugin.name].resolve() for plugin in needs.plugins},
             connection=job.connections.get(name, {}),
         )
-        async with find_agent(arm.agent).start(setting) as agent:
+        async with find_agent(arm.agent).start(context) as agent:
             yield agent
 
     @asynccontextmanager
@@ -145,7 +145,7 @@ class Instance:
     def resources(self) -> dict[str, ResourceUse]:
         """By service, once they have stopped."""
         stack = self.run._services.get(self.channel)
-        return getattr(stack, "resources", {})
+        return stack.resources if stack else {}
 
     async def do(self, work: Coroutine[Any, Any, Value], trace: Trace) -> Value:
         return await self.run.watched(work, self.channel, trace)

@@ -118,6 +118,8 @@ def arms_json(result: Result) -> list[dict[str, Any]]:
     summaries = summarise(result)
     notes = notes_by_arm(result, summaries)
     return [
-        arm.model_dump(mode="json") | {"notes": [note.model_dump() for note in notes[arm.name]]}
-        for arm in summaries
+        summary.model_dump(mode="json")
+        | arm.model_dump(mode="json", include={"resources"})
+        | {"notes": [note.model_dump() for note in notes[arm.name]]}
+        for arm, summary in zip(result.arms, summaries, strict=True)
     ]

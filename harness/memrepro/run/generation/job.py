@@ -3,18 +3,21 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from memrepro.core.calls import Usage, total_usage
-from memrepro.core.errors import MemreproError, ModelError, RunStopped
+from memrepro.core.errors import InputError, MemreproError, ModelError, RunStopped
 from memrepro.core.results import Note
 from memrepro.core.tasks import together
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile
+from memrepro.plan.job import HOSTED_CONCURRENCY, caps_of, profile_of
+from memrepro.plan.settings import Settings
 from memrepro.run.context import metered_gateway
 from memrepro.run.events import Progress, open_log
-from memrepro.run.generation.personas import Persona
+from memrepro.run.generation.personas import Persona, choose_pairs
 from memrepro.run.generation.story import (
     MOST_IN_A_CALL,
     GeneratedSession,
@@ -28,6 +31,7 @@ from memrepro.run.generation.writer import Writer
 from memrepro.run.ledger import open_side_ledger
 from memrepro.run.usage import notes_on_all, passed_caps
 
+YEARS = range(1900, 3000)
 MODEL_LABELLED = "model-labelled"
 
 
@@ -55,7 +59,7 @@ class GenerateJob:
         asking = sum(math.ceil(share / MOST_IN_A_CALL) for share in shares(self.shape.questions).values())
         return sum((not pair[0].name) + len(pair) + self.shape.sessions + asking for pair in self.pairs)
 
-    async def carry_out(self, say: Callable[[str], None]) -> Generated:
+    async def run(self, say: Callable[[str], None]) -> Generated:
         generated, endpoint = Generated(), self.profile.endpoints["answer"]
         with open_side_ledger(self.folder, write=True) as ledger, open_log(self.folder, Progress()) as log:
             gateway = metered_gateway(
@@ -100,6 +104,29 @@ class GenerateJob:
             }
             generated.conversations.append({**origin, "qa": qa, **_layout(people, sessions)})
             generated.dropped += dropped
+
+
+def shape_of(start: date, days: int, sessions: int | None, turns: int, questions: int, seed: int) -> Shape:
+    sessions = sessions or min(days, max(2, days // 9))
+    if sessions > days:
+        raise InputError("--sessions is more than --days", remedy="There is at most one session a day.")
+    if start.year not in YEARS:
+        raise InputError("--start is out of range", remedy=f"Choose a year from {YEARS[0]} to {YEARS[-1]}.")
+    return Shape(start, days, sessions, turns, questions, seed)
+
+
+def plan_generation(
+    settings: Settings, shape: Shape, personas: Path | None, conversations: int, folder: Path
+) -> GenerateJob:
+    profile = profile_of(settings)
+    if profile.keyless:
+        raise InputError(
+            f"the {profile.name} profile is keyless, so it cannot write conversations",
+            remedy="Add --profile openai (see `memrepro list`), or --base-url URL --model MODEL.",
+        )
+    caps = caps_of(settings, {"answer": profile.endpoints["answer"]})
+    pairs = choose_pairs(personas, conversations, shape.seed)
+    return GenerateJob(pairs, shape, profile, folder, settings.concurrency or HOSTED_CONCURRENCY, caps)
 
 
 def _layout(people: list[Persona], sessions: Sequence[GeneratedSession]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from memrepro.plan.identity import server_of
 from memrepro.run.entries import Entry
 from memrepro.run.generation.personas import DOC
 from memrepro.run.ledger import Ledger, new_attempt
-from memrepro.scoring.upstream_verdicts import outermost_object
+from memrepro.scoring.judge import outermost_object
 
 Value = TypeVar("Value")
 Parsed = TypeVar("Parsed")

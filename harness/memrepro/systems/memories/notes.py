@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from memrepro.benchmarks.locomo_annotations import AnnotatedSession, Observation
+from memrepro.benchmarks.loaders.locomo import AnnotatedSession, Observation
 from memrepro.core.dataset import History, Session
 from memrepro.core.errors import ServiceError
 from memrepro.core.record import NoOptions, Record

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from memrepro.benchmarks.documents import Filed, heading_of
+from memrepro.benchmarks.histories import DocumentSession, heading_of
 from memrepro.core.dataset import History, Hit, Question, Session
 from memrepro.core.record import Record
 from memrepro.runtime.stack import Stack
@@ -157,7 +157,7 @@ class VikingResources(OpenViking):
     def _file(self, history: History, session: Session) -> tuple[str, bytes]:
         title = re.sub(r"[^A-Za-z0-9]+", "_", session.title)[:NAME_CHARACTERS].strip("_")
         stem = f"{title or 'session'}_{session.number}"
-        if isinstance(session, Filed) and session.file and self._options.originals:
+        if isinstance(session, DocumentSession) and session.file and self._options.originals:
             return stem + session.file.suffix, session.file.read_bytes()
         text = markdown(session) if session.title else transcript(history.speakers, session)
         return f"{stem}.md", text.encode()

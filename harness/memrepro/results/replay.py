@@ -1,9 +1,11 @@
 """Rerunning an export's plan through the real services, with its tape in place of every provider."""
 
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from memrepro.benchmarks.catalog import Source
 from memrepro.core.calls import TapeEntry, Usage, total_usage
@@ -11,13 +13,41 @@ from memrepro.core.errors import InputError, RunStopped
 from memrepro.core.results import Provenance, Result
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile, replay_endpoints
+from memrepro.gateway.tape import Tape
+from memrepro.plan.identity import differences
 from memrepro.plan.job import Job, cores, default_stacks
 from memrepro.plan.pins import local_pins
+from memrepro.plan.settings import Settings
+from memrepro.results.verify import read_export
 from memrepro.run import version1
+from memrepro.run.events import Progress
+from memrepro.run.result import load_run, load_tape
+from memrepro.run.runner import Approve, run_job
 from memrepro.systems.catalog import requirements_of
 
 TAPED = ("answer", "verdict", "score")
 COMPUTED = ("f1", "scores", "evidence")
+
+
+class Replay(NamedTuple):
+    result: Result
+    replies: int  # taken from the tape
+    differences: list[str]
+
+
+def replay(export: Path, settings: Settings, approve: Approve, progress: Progress) -> Replay:
+    """Of `settings`, only the data, the runtime and the plugins apply: the plan is the export's."""
+    recorded = read_export(export)
+    if recorded.tape is None or (provenance := recorded.result.provenance) is None:
+        raise InputError("it has no tape", file=export, remedy="Export the run again with --tape.")
+    with tempfile.TemporaryDirectory(prefix="memrepro-replay-") as folder:
+        job = replay_job(provenance, settings.data, Path(folder), settings.plugins)
+        for change in differences(provenance.plan.model_dump(mode="json"), job.plan.model_dump(mode="json")):
+            progress.show("warning", f"Not as recorded: {change}")
+        stopped = run_job(replace(job, runtime=settings.runtime), approve, progress, Tape(recorded.tape))
+        result, tape = load_run(job.folder), load_tape(job.folder)
+    found = [*outcome_differences(recorded.result, result), *usage_differences(recorded.tape, tape)]
+    return Replay(result, len(tape), [stopped.cause] if stopped else found)
 
 
 def replay_job(recorded: Provenance, data: Path | None, folder: Path, plugins: Mapping[str, Path]) -> Job:
