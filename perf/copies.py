@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from memrepro.run.result import load_run
+from memrepro.pipeline.result import load_run
 from rig import data_flag, measure, memrepro, model_server, verdict, write_data
 
 

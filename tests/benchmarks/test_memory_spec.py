@@ -12,8 +12,8 @@ from embedded.reading import best_turns, dated_turns
 from memrepro.benchmarks.loaders.memory_spec import REQUIREMENTS, SOURCE, MemorySpecOptions, load
 from memrepro.core.errors import InputError
 from memrepro.core.results import Arm, Note, Result, Row, Setup
+from memrepro.pipeline.result import load_run
 from memrepro.report.requirements import requirement_blocks, requirements
-from memrepro.run.result import load_run
 from memrepro.scoring.metrics import Outcome
 from support.command import memrepro
 from support.models import Models, asked

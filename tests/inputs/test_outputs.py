@@ -14,8 +14,8 @@ import pytest
 from memrepro.benchmarks.loaders.locomo import SAMPLE
 from memrepro.cli import terminal
 from memrepro.core.results import Note
+from memrepro.pipeline.ledger import open_ledger
 from memrepro.results.export import export
-from memrepro.run.ledger import open_ledger
 from support import foreign
 from support.command import run_arguments
 from support.judges import command, served_by

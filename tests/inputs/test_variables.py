@@ -122,7 +122,7 @@ def test_a_variable_that_holds_a_key_is_no_setting(set_variables):
 
 
 def test_clean_knows_the_key_of_a_runs_store(set_variables, models):
-    restore(ROOT / "tests/run/stored-v1/ledger.sql", Path("run"))
+    restore(ROOT / "tests/pipeline/stored-v1/ledger.sql", Path("run"))
     connection = {"url": models.url, "key_variable": "MEMREPRO_STORE"}
     (snapshot := Path("run/snapshots/a")).mkdir(parents=True)
     store = {"memory": "http", "connection": connection, "name": "n"}  # which is deleted with no request

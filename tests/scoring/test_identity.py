@@ -23,7 +23,7 @@ def scoring_in(monkeypatch):
 
 
 def test_an_answer_depends_on_no_score(scoring_in):
-    assert scoring_in("memrepro.run.answer") == {"recall", "replies", "words"}
+    assert scoring_in("memrepro.pipeline.answer") == {"recall", "replies", "words"}
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_an_answer_depends_on_no_score(scoring_in):
     ],
 )
 def test_a_verdict_depends_on_its_own_graders_and_on_no_metric(scoring_in, protocol, more):
-    found = scoring_in("memrepro.run.judge", grader_source(load_protocol(protocol)))
+    found = scoring_in("memrepro.pipeline.judge", grader_source(load_protocol(protocol)))
     assert found == {"graders", "judge", "replies", *more}
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from memrepro.benchmarks.loaders import locomo
-from memrepro.run.ledger import open_ledger
-from memrepro.run.result import load_tape
+from memrepro.pipeline.ledger import open_ledger
+from memrepro.pipeline.result import load_tape
 from support.command import memrepro, run_arguments
 from support.judges import served_by
 from support.marked import write_marked

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from memrepro.pipeline.entries import Answered
+from memrepro.pipeline.ledger import open_ledger
+from memrepro.pipeline.result import last_start, load_run, load_tape
 from memrepro.results.audit import audit
 from memrepro.results.judged import CALIBRATION_FORMAT, CALIBRATION_VERSION, Calibration, read_stored
 from memrepro.results.verify import read_export
-from memrepro.run.entries import Answered
-from memrepro.run.ledger import open_ledger
-from memrepro.run.result import last_start, load_run, load_tape
 from support.command import memrepro
 from support.stored import restore
 

@@ -14,7 +14,13 @@ def services_of(process):
 
 
 def containers(folder):
-    listed = ["docker", "ps", "--all", "--format={{.Names}}", f"--filter=label=memrepro.run={folder / 'run'}"]
+    listed = [
+        "docker",
+        "ps",
+        "--all",
+        "--format={{.Names}}",
+        f"--filter=label=memrepro.pipeline={folder / 'run'}",
+    ]
     return set(subprocess.run(listed, capture_output=True, text=True, check=True).stdout.split())
 
 

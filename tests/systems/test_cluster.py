@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from memrepro.run.result import load_run
+from memrepro.pipeline.result import load_run
 from memrepro.runtime.process import _free_port
 from support.command import HARNESS, entries, memrepro, run_arguments, started, wait_until
 from support.models import Models

@@ -6,11 +6,11 @@ from collections import Counter
 
 import pytest
 
+from memrepro.pipeline.events import Progress
+from memrepro.pipeline.result import load_run
+from memrepro.pipeline.runner import run_job
 from memrepro.plan.job import make_job
 from memrepro.plan.settings import read_settings
-from memrepro.run.events import Progress
-from memrepro.run.result import load_run
-from memrepro.run.runner import run_job
 from memrepro.systems.agents.hermes import Hermes
 from support.command import arms_of, entries, memrepro, run_arguments, started, wait_until
 from support.marked import write_marked

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from embedded.chat import Chat
-from memrepro.run.result import load_run
+from memrepro.pipeline.result import load_run
 from support.command import arms_of, memrepro, run_arguments
 from support.marked import write_marked
 from support.models import Models, asked, play

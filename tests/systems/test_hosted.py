@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from memrepro.core.dataset import History, Question
-from memrepro.run.conformance import BOAT
+from memrepro.pipeline.conformance import BOAT
 from memrepro.systems.memories.hosted import Mem0Platform, Supermemory, Zep
 from memrepro.systems.remote import Connection, Namespace
 from support import hosted

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from memrepro.run.result import load_run
+from memrepro.pipeline.result import load_run
 from support.command import entries, memrepro, run_arguments, started
 from support.marked import write_marked
 from support.models import asked

@@ -14,8 +14,8 @@ from memrepro.core.errors import RunStopped
 
 if TYPE_CHECKING:
     from memrepro.judges.runner import JudgeInput, JudgeSet, Verdicts
+    from memrepro.pipeline.generation.job import GenerateJob
     from memrepro.plan.settings import Settings
-    from memrepro.run.generation.job import GenerateJob
 
 MODEL_FLAGS = ("profile", "protocol", "base_url", "model", "concurrency", "max_usd", "token_budget")
 
@@ -169,8 +169,8 @@ def generate(
         require_folder,
     )
     from memrepro.core.tasks import interruptible
+    from memrepro.pipeline.generation.job import MODEL_LABELLED, plan_generation, shape_of
     from memrepro.report.judges import spending
-    from memrepro.run.generation.job import MODEL_LABELLED, plan_generation, shape_of
 
     opening = rf'\[\s*\{{\s*"labels":\s*"{MODEL_LABELLED}",\s*"model":'
     require_file(

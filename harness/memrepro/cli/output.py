@@ -21,7 +21,7 @@ from memrepro.scoring.summary import ArmSummary, summarise
 from memrepro.scoring.wording import arms_json, work
 
 if TYPE_CHECKING:
-    from memrepro.run.estimate import Forecast
+    from memrepro.pipeline.estimate import Forecast
 
 _SEVERITY_STYLES = {"error": "red", "warning": "yellow", "info": ""}
 _TONE_STYLES = {"plain": "", "strong": "bold", "aside": "dim", "alarm": "red"}

@@ -13,8 +13,8 @@ from memrepro.cli.terminal import err, printable
 from memrepro.core.errors import InputError
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile
-from memrepro.run.events import Progress
-from memrepro.run.runner import Approve, Downloads, Preview
+from memrepro.pipeline.events import Progress
+from memrepro.pipeline.runner import Approve, Downloads, Preview
 
 WARNINGS_SHOWN = 12
 LOGGED_STEPS = 4

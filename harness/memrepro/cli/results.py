@@ -38,11 +38,11 @@ def export(
 ) -> None:
     """Write a folder from which anybody can recompute a run's scores."""
     from memrepro.core.outputs import is_run
+    from memrepro.pipeline.result import last_complete_start, load_run, read_tape
     from memrepro.results.export import Public, export_submissions, is_own_data
     from memrepro.results.export import export as write_export
     from memrepro.results.judged import rejudged_file
     from memrepro.results.load import find_dataset
-    from memrepro.run.result import last_complete_start, load_run, read_tape
 
     if not is_run(run) or rejudged_file(run):
         raise InputError("not a run's folder", file=run, remedy="Name the folder that `memrepro run` wrote.")

@@ -52,10 +52,10 @@ def run(
     flags = dict(locals())
     from memrepro.cli.output import print_run
     from memrepro.cli.progress import Bars, approval
+    from memrepro.pipeline.result import has_reached, load_run
+    from memrepro.pipeline.runner import run_job
+    from memrepro.pipeline.starts import plan_run
     from memrepro.plan.settings import read_settings
-    from memrepro.run.result import has_reached, load_run
-    from memrepro.run.runner import run_job
-    from memrepro.run.starts import plan_run
 
     job = plan_run(read_settings(experiment, flags, assignments or ()))
     with Bars() as progress:
@@ -119,8 +119,8 @@ def estimate(
     flags = dict(locals())
     from memrepro.cli.output import print_forecast
     from memrepro.cli.progress import Bars, approval
+    from memrepro.pipeline.estimate import estimate as project
     from memrepro.plan.settings import read_settings
-    from memrepro.run.estimate import estimate as project
 
     with Bars() as progress:
         forecast = project(
@@ -148,8 +148,8 @@ def check(
     """Put a system through the conformance suite."""
     flags = dict(locals())
     from memrepro.cli.progress import Bars, confirm_spending
-    from memrepro.run.conformance import ConformanceCheck, check_system, settings_for
-    from memrepro.run.runner import Preview
+    from memrepro.pipeline.conformance import ConformanceCheck, check_system, settings_for
+    from memrepro.pipeline.runner import Preview
 
     def approve(preview: Preview) -> None:
         confirm_spending(preview.job.profile.paid or preview.job.billed, yes=yes)
@@ -210,8 +210,8 @@ def merge(
     """Put a run's shards together into one run."""
     from memrepro.cli.output import print_run
     from memrepro.core.outputs import require_vacant
-    from memrepro.run import shards
-    from memrepro.run.result import load_run
+    from memrepro.pipeline import shards
+    from memrepro.pipeline.result import load_run
 
     require_vacant(to, runs)
     missing = shards.merge(runs, to)

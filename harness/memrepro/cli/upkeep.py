@@ -33,8 +33,8 @@ def fetch(
     """Download and build all that an experiment needs, so that it can run offline."""
     flags = dict(locals())
     from memrepro.cli.progress import Bars
+    from memrepro.pipeline.runner import prefetch
     from memrepro.plan.settings import read_settings
-    from memrepro.run.runner import prefetch
 
     settings = read_settings(experiment, flags, assignments or ())
     with Bars() as progress:
@@ -56,8 +56,8 @@ def doctor(
     """Report everything that a run would lack, at once. It calls no model."""
     flags = dict(locals())
     from memrepro.core.tasks import interruptible
+    from memrepro.pipeline.doctor import examine
     from memrepro.plan.settings import read_settings
-    from memrepro.run.doctor import examine
 
     checks = interruptible(examine(read_settings(experiment, flags, assignments or ())))
     for check in checks:
@@ -77,7 +77,7 @@ def clean(
     from memrepro.runtime import leases
 
     if run:
-        from memrepro.run.snapshots import clean_run, key_variables
+        from memrepro.pipeline.snapshots import clean_run, key_variables
     options.check_variables(key_variables(run) if run else ())
     released = list(map(str, interruptible(leases.clean())))
     if run:
@@ -87,7 +87,7 @@ def clean(
 
 def repair(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None:
     """Rebuild a damaged ledger from the records that can still be read. The damaged file is kept."""
-    from memrepro.run.repair import repair as rebuild
+    from memrepro.pipeline.repair import repair as rebuild
 
     kept, original = rebuild(run)
     if original is None:

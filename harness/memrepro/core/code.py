@@ -50,7 +50,7 @@ def package_digest() -> str:
 def stage_digest(*roots: str) -> str:
     """Of these modules, all that they import, and the versions of the libraries among those.
 
-    The rest of `memrepro.run` only plans and schedules, so imports are not followed into it.
+    The rest of `memrepro.pipeline` only plans and schedules, so imports are not followed into it.
     """
     found: dict[str, str | None] = {}
     assert _sources().keys() >= set(roots), roots
@@ -60,7 +60,7 @@ def stage_digest(*roots: str) -> str:
             continue
         if name in _sources():
             found[name] = _module_digest(name)
-            waiting += (each for each in _own_imports(name) if not each.startswith("memrepro.run."))
+            waiting += (each for each in _own_imports(name) if not each.startswith("memrepro.pipeline."))
         elif (library := name.partition(".")[0]) not in {"memrepro", *PLUMBING, *sys.stdlib_module_names}:
             found[library] = _version(library)
     return digest(found)

@@ -16,16 +16,16 @@ from memrepro.core.tasks import together
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.endpoint import Endpoint
 from memrepro.gateway.profiles import Profile
+from memrepro.pipeline.context import metered_gateway
+from memrepro.pipeline.entries import Judged
+from memrepro.pipeline.events import Log, Progress, open_log, timed
+from memrepro.pipeline.judge import Judge
+from memrepro.pipeline.ledger import Ledger, is_attempt_under, new_attempt, open_side_ledger
+from memrepro.pipeline.usage import notes_on_all, passed_caps
 from memrepro.plan.identity import judge_identity
 from memrepro.plan.job import HOSTED_CONCURRENCY, caps_of, profile_of
 from memrepro.plan.protocol import load_protocol, require_prompts, resolve_prompts
 from memrepro.plan.settings import Settings
-from memrepro.run.context import metered_gateway
-from memrepro.run.entries import Judged
-from memrepro.run.events import Log, Progress, open_log, timed
-from memrepro.run.judge import Judge
-from memrepro.run.ledger import Ledger, is_attempt_under, new_attempt, open_side_ledger
-from memrepro.run.usage import notes_on_all, passed_caps
 from memrepro.scoring.judge import judge_name
 from memrepro.scoring.tracing import PASS_MARK
 

@@ -117,16 +117,16 @@ class Identity:
     def _code(self) -> dict[str, str]:
         protocol = self.job.plan.protocol
         filling = (
-            *("memrepro.run.ingest", "memrepro.run.cases", "memrepro.run.context", GATEWAY),
+            *("memrepro.pipeline.ingest", "memrepro.pipeline.cases", "memrepro.pipeline.context", GATEWAY),
             f"memrepro.benchmarks.loaders.{protocol.benchmark}",
             *adapter_modules(self._arm),
         )
-        asking = ("memrepro.run.answer", "memrepro.run.cases", "memrepro.protocols.upstream")
+        asking = ("memrepro.pipeline.answer", "memrepro.pipeline.cases", "memrepro.protocols.upstream")
         metrics = metric_modules(protocol.metrics)
         return {
             "ingest": stage_digest(*filling),
             "answer": stage_digest(*asking),
-            "score": stage_digest("memrepro.run.score", *metrics),
+            "score": stage_digest("memrepro.pipeline.score", *metrics),
             "judge": _judging_code(protocol),
         }
 
@@ -141,7 +141,7 @@ def judge_identity(judge: Endpoint, protocol: Protocol) -> list[Any]:
 
 
 def _judging_code(protocol: Protocol) -> str:
-    return stage_digest("memrepro.run.judge", grader_source(protocol))
+    return stage_digest("memrepro.pipeline.judge", grader_source(protocol))
 
 
 def differences(before: Any, after: Any, path: str = "") -> Iterator[str]:

@@ -13,8 +13,8 @@ from memrepro.core.manifests import bundled, locate, read_manifest, validate
 from memrepro.core.plan import ArmSpec, Plan
 from memrepro.core.record import Name, Record
 from memrepro.core.results import Result
+from memrepro.pipeline import version1
 from memrepro.plan.protocol import load_protocol
-from memrepro.run import version1
 from memrepro.scoring.intervals import MIN_CASES, Interval, estimate, score_interval
 from memrepro.scoring.paired import by_question, gap
 from memrepro.scoring.summary import METRICS

@@ -8,7 +8,7 @@ from typing import Any
 from memrepro.core.dataset import Dataset, Item
 from memrepro.core.plan import Plan
 from memrepro.core.results import Finding, Provenance, Result, Row, most_set_aside
-from memrepro.run import version1
+from memrepro.pipeline import version1
 from memrepro.scoring.graders import LabelReader, label_readers
 from memrepro.scoring.metrics import MetricInput, Metrics
 from memrepro.scoring.summary import by_arm

@@ -17,8 +17,8 @@ from memrepro.core.plan import Plan
 from memrepro.core.record import Record, Sha256, optional
 from memrepro.core.results import Finding, Result
 from memrepro.core.textfiles import read_json, well_formed
+from memrepro.pipeline import version1
 from memrepro.results.consistency import error, grouped, row_name, unlike_figures, verdict_faults
-from memrepro.run import version1
 from memrepro.scoring.agreement import Agreement, Tally, measure
 from memrepro.scoring.graders import label_readers
 from memrepro.scoring.judge import judge_identity, judge_name, prompt_digest

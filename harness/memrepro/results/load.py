@@ -46,7 +46,7 @@ def load_result(
         return read_rejudged(path).result
     if kind == "foreign":
         return load_foreign(path, data, mapping).result
-    from memrepro.run.result import load_run
+    from memrepro.pipeline.result import load_run
 
     return load_run(path)
 
@@ -94,7 +94,7 @@ def find_dataset(result: Result, source: Path, data: Path | None = None) -> Data
 def _path_kept_by_run(source: Path) -> Path | None:
     if result_kind(source)[0] != "run":
         return None
-    from memrepro.run.result import dataset_path
+    from memrepro.pipeline.result import dataset_path
 
     return dataset_path(source)
 

@@ -14,15 +14,15 @@ from memrepro.core.results import Provenance, Result
 from memrepro.gateway.budget import Caps
 from memrepro.gateway.profiles import Profile, replay_endpoints
 from memrepro.gateway.tape import Tape
+from memrepro.pipeline import version1
+from memrepro.pipeline.events import Progress
+from memrepro.pipeline.result import load_run, load_tape
+from memrepro.pipeline.runner import Approve, run_job
 from memrepro.plan.identity import differences
 from memrepro.plan.job import Job, cores, default_stacks
 from memrepro.plan.pins import local_pins
 from memrepro.plan.settings import Settings
 from memrepro.results.verify import read_export
-from memrepro.run import version1
-from memrepro.run.events import Progress
-from memrepro.run.result import load_run, load_tape
-from memrepro.run.runner import Approve, run_job
 from memrepro.systems.catalog import requirements_of
 
 TAPED = ("answer", "verdict", "score")

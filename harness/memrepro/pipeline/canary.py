@@ -1,0 +1,88 @@
+"""Before anything is spent on an arm, a made-up fact must come back by the path that a case takes."""
+
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from memrepro.core.calls import Origin
+from memrepro.core.dataset import History, Question, Session, Turn
+from memrepro.core.errors import ServiceError
+from memrepro.pipeline.context import Instance, RunContext
+from memrepro.pipeline.entries import CANARY, CanaryPassed
+from memrepro.pipeline.events import about
+from memrepro.pipeline.ingest import filled
+from memrepro.pipeline.snapshots import delete_namespace
+from memrepro.plan.job import Job
+from memrepro.systems.catalog import requirements_of
+
+WHEN = datetime(2023, 3, 4, 10)
+BOAT, PARROT = "Quillfeather", "Marzipandora"
+# A real model may not think of searching, so it is asked again, more plainly.
+QUESTIONS = (
+    "What did Ines name her sailing boat?",
+    "Search your memory for Ines and her sailing boat. What is the boat's name?",
+    "Use your search tool with the query 'boat', then say what Ines named the boat.",
+)
+OTHER_STORES_QUESTION = "What did Ines name her grey parrot?"
+
+
+def needs_canary(job: Job, name: str) -> bool:
+    arm = job.plan.arms[name]
+    return job.checked and arm.has_memory and not arm.uses_gold and requirements_of(arm).canary
+
+
+async def check_canary(run: RunContext, arm: str) -> None:
+    stage_hash = run.hashes[arm].answer
+    if run.ledger.latest(CanaryPassed, stage_hash):
+        return
+    origin = run.origin(arm, CANARY, "canary")
+    unconfined = requirements_of(run.job.plan.arms[arm]).unconfined
+    async with AsyncExitStack() as exits:
+        snapshot = await exits.enter_async_context(_store(run, origin, "sailing boat", BOAT))
+        if unconfined:
+            await exits.enter_async_context(_store(run, origin, "grey parrot", PARROT))
+        instance = await exits.enter_async_context(run.started(origin, "answer", snapshot))
+        if unconfined and await _reaches(instance, origin, OTHER_STORES_QUESTION, PARROT):
+            raise ServiceError(
+                "a fact that was put in one store came back from another, so cases would mix",
+                remedy="Keep each namespace, or each plugin's `context.folder`, apart from the others.",
+            )
+        for question in QUESTIONS:
+            if await _reaches(instance, origin, question, BOAT):
+                break
+        else:
+            raise ServiceError(
+                "a fact that was stored, saved and opened again never reached the answering model",
+                remedy="Check that the store outlasts a restart (a plugin's must be in `context.folder`), "
+                "that the model can call tools, and that the extraction model follows instructions.",
+            )
+    about(run.log, origin).info("canary-passed")
+    run.ledger.add(CanaryPassed(attempt=origin.attempt), stage_hash)
+
+
+@asynccontextmanager
+async def _store(run: RunContext, origin: Origin, thing: str, name: str) -> AsyncIterator[Path]:
+    """The snapshot of a throwaway memory that holds one fact."""
+    noun = thing.split()[-1]
+    turns = (
+        Turn("1", "Ines", f"Big news: today I bought a {thing}, and I named the {noun} {name}."),
+        Turn("2", "Tomas", f"Congratulations on the {noun}! I will remember that name."),
+    )
+    history = History(("Ines", "Tomas"), (Session(1, WHEN, "10:00 am on 4 March, 2023", turns),))
+    snapshot = run.snapshot(f"{origin.attempt}-{noun}")
+    async with filled(run, origin, [history], snapshot):
+        pass
+    try:
+        yield snapshot
+    finally:
+        with suppress(ServiceError):  # then its snapshot stays, for `clean`
+            await delete_namespace(snapshot)
+            shutil.rmtree(snapshot, ignore_errors=True)
+
+
+async def _reaches(instance: Instance, origin: Origin, question: str, name: str) -> bool:
+    details = instance.run.job.cases[0].items[0].question.details  # the protocol's prompts may need them
+    shown, _ = await instance.shown(Question(question, WHEN, details), origin)
+    return shown.contains(Turn("", "", name))
