@@ -52,7 +52,7 @@ def command(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """The tests that need no key, network, model or container."""
     install(session, "dev")
-    session.run("pytest", "-n", "auto", *session.posargs)
+    session.run("pytest", "-n", "auto", *(session.posargs or ["--cov"]))
 
 
 @nox.session

@@ -122,3 +122,11 @@ def test_the_example_claim_is_valid():
 
 def test_the_citation_names_this_version():
     assert f"version: {__version__}" in read("CITATION.cff").splitlines()
+
+
+def test_the_architecture_page_names_real_files():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    named = re.findall(r"`(/?(?:\w+/)+(?:\w+\.py)?)`", page)
+    paths = [ROOT / name[1:] if name[0] == "/" else ROOT / "harness" / "memrepro" / name for name in named]
+    assert paths
+    assert [path for path in paths if not path.exists()] == []

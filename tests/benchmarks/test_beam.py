@@ -9,12 +9,12 @@ import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from memrepro.scoring.graders.beam import order_score
 
 from memrepro.benchmarks.loaders import beam
 from memrepro.core.dataset import Gold
 from memrepro.core.errors import InputError
-from memrepro.scoring.replies import stated_number
+from memrepro.scoring.graders.scales import order_score
+from memrepro.scoring.judge import stated_number
 from support.hearing import hear, items_of, sample
 
 DATASET = sample("beam")

@@ -5,13 +5,13 @@ import tarfile
 from collections import Counter
 
 import pytest
-from memrepro.systems.memories.openviking_resources import markdown
 
 from memrepro.benchmarks.catalog import Source, find_benchmark
 from memrepro.benchmarks.histories import Sampling, drawn
 from memrepro.benchmarks.loaders import financebench, qasper, syllabusqa
 from memrepro.core.download import GitBlob, adopt, cached
 from memrepro.core.errors import InputError
+from memrepro.systems.memories.openviking import markdown
 
 NAMES = ["qasper", "syllabusqa", "financebench", "locomo_documents"]
 

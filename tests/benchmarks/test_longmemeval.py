@@ -1,13 +1,13 @@
 import json
 
 import pytest
-from memrepro.scoring.graders.longmemeval_mem0 import verdict
-from memrepro.scoring.metrics.longmemeval_retrieval import covering, measure, score_ranking
 
 from memrepro.benchmarks.loaders import longmemeval
 from memrepro.core.dataset import Hit
 from memrepro.core.errors import InputError
-from memrepro.scoring.metrics import Outcome
+from memrepro.scoring.graders.binary import yes_after_reasoning
+from memrepro.scoring.metrics import MetricInput
+from memrepro.scoring.metrics.retrieval import covering, longmemeval_retrieval, score_ranking
 from support.hearing import hear, items_of, sample
 
 DATASET = sample("longmemeval")
@@ -57,7 +57,7 @@ def test_bad_items_are_located_when_the_file_is_loaded(tmp_path, changes, messag
 
 def retrieval(name, *turns, ranked=True):
     item, hits = ITEMS[name], [Hit("text", (turn,)) for turn in turns]
-    return measure(Outcome(item.question, item.gold, "", hits, CASES[name].history, ranked))
+    return longmemeval_retrieval(MetricInput(item.question, item.gold, "", hits, CASES[name].history, ranked))
 
 
 def test_retrieval_ranks_only_the_users_turns():
@@ -73,7 +73,10 @@ def test_retrieval_skips_what_the_official_runner_skips_and_what_cannot_be_trace
     assert retrieval("hens04", "S2:1", ranked=False) == {}
     item = ITEMS["hens04"]
     assert (
-        measure(Outcome(item.question, item.gold, "", [Hit("a paraphrase")], CASES["hens04"].history)) == {}
+        longmemeval_retrieval(
+            MetricInput(item.question, item.gold, "", [Hit("a paraphrase")], CASES["hens04"].history)
+        )
+        == {}
     )
 
 
@@ -123,7 +126,7 @@ async def test_no_verdict_is_wrong_only_upstream(reply, score):
     ],
 )
 def test_mem0s_verdict_follows_its_reasoning(reply, expected):
-    assert verdict(reply) is expected
+    assert yes_after_reasoning(reply) is expected
 
 
 def test_real_items_load(test_data):

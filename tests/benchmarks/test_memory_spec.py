@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from memrepro.scoring.metrics.right_code import measure
 
 from embedded.chat import Chat
 from embedded.reading import best_turns, dated_turns
@@ -14,7 +13,8 @@ from memrepro.core.errors import InputError
 from memrepro.core.results import Arm, Note, Result, Row, Setup
 from memrepro.pipeline.result import load_run
 from memrepro.report.requirements import requirement_blocks, requirements
-from memrepro.scoring.metrics import Outcome
+from memrepro.scoring.metrics import MetricInput
+from memrepro.scoring.metrics.answers import right_code
 from support.command import memrepro
 from support.models import Models, asked
 
@@ -24,7 +24,7 @@ ITEMS = {item.gold.category: item for item in DATASET.cases[0].items}
 
 def mark(requirement, answer):
     item = ITEMS[requirement]
-    return measure(Outcome(item.question, item.gold, answer))["right_code"]
+    return right_code(MetricInput(item.question, item.gold, answer))["right_code"]
 
 
 def result_of(marks, notes=()):

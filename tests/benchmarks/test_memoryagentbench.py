@@ -6,7 +6,6 @@ import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from memrepro.scoring.metrics.memoryagentbench import task_scores
 
 from memrepro.benchmarks.loaders import memoryagentbench as bench
 from memrepro.benchmarks.releases import Releases, gather
@@ -14,6 +13,7 @@ from memrepro.core.dataset import Gold
 from memrepro.core.digests import file_digest
 from memrepro.core.download import Pinned, adopt
 from memrepro.core.errors import InputError
+from memrepro.scoring.f1 import memoryagentbench_scores
 from support.hearing import hear, items_of, sample
 
 SAMPLE = bench.RELEASES.sample
@@ -108,7 +108,7 @@ def test_string_metrics_match_the_official_scorer(test_data):
     for row in rows:
         [task] = (name for name, task in bench.TASKS.items() if row["category"].startswith(task.source))
         aliases = [alias for each in row["gold"] for alias in ([each] if isinstance(each, str) else each)]
-        scores = task_scores(row["prediction"], Gold(aliases[0], task, (), tuple(aliases)))
+        scores = memoryagentbench_scores(row["prediction"], Gold(aliases[0], task, (), tuple(aliases)))
         assert {name: scores[name] for name in row["expected"]} == pytest.approx(
             row["expected"], abs=1e-12
         ), row

@@ -104,6 +104,16 @@ def is_clean(read, *arguments):
         return bool(error.cause and error.remedy)
 
 
+@pytest.mark.parametrize("name", READERS)
+def test_damage_that_is_undone_leaves_the_clean_reading(tmp_path, name):
+    """Without this, a reader that refused everything would pass the tests below."""
+    reader = READERS[name]
+    clean = reader.read(tmp_path)
+    with pytest.raises(InputError):
+        reader.read(tmp_path, b"\0\xff" + reader.text.encode())
+    assert reader.read(tmp_path, reader.text.encode()) == clean is not None
+
+
 @pytest.mark.parametrize("name", sorted(READERS.keys() - {"dotenv"}))
 @few
 @given(CHANGES)

@@ -2,6 +2,8 @@ import gzip
 import io
 import os
 import shutil
+import subprocess
+import sys
 import tarfile
 import zipfile
 from pathlib import Path
@@ -62,7 +64,7 @@ def test_a_pipe_a_folder_and_an_enormous_file_are_refused_unread(tmp_path, name)
     path.unlink()
     with path.open("wb") as file:
         file.truncate(limits.STREAMED.most + 1)
-    with pytest.raises(InputError, match=r"holds more than \d+ [MG]iB"):
+    with pytest.raises(InputError, match=r"holds more than \d+ [KMG]iB"):
         reader.parse(path)
     path.unlink()
     path.mkdir()
@@ -133,7 +135,7 @@ def test_one_endless_record_is_refused_before_its_end(tmp_path, lower, monkeypat
     [
         ("FILES", 2, "holds more than 2 files"),
         ("WHOLE", 100, "holds more"),
-        ("WHOLE", 5000, "unpacks to more"),
+        ("UNPACKED", 5000, "unpacks to more"),
     ],
 )
 def test_a_folder_is_limited_as_a_whole(tmp_path, lower, limit, most, message):
@@ -160,3 +162,32 @@ def test_an_exports_line_is_limited(lower):
     lower("RECORD", 10)
     with pytest.raises(InputError, match=r"rows\.jsonl: line 1: holds more than 10 bytes"):
         audit(ROOT / "tests/results/stored-v1")
+
+
+def cap_memory():
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_AS, (2_500_000_000, 2_500_000_000))
+
+
+@needs_posix
+@pytest.mark.parametrize(
+    ("command", "name", "content", "message"),
+    [
+        ("audit", "a.json.gz", lambda: gzip.compress(b" " * (1 << 20)) * 1200, "unpacks to more than"),
+        ("audit", "a.json.gz", lambda: gzip.compress(b"[" + b"{}," * 20_000_000, 1), "values"),
+        ("run", "a.toml", lambda: b"a." * 100_000 + b"b = 1", "nests too deeply"),
+    ],
+    ids=["spaces", "tiny values", "dotted keys"],
+)
+def test_a_small_file_that_would_fill_the_memory_is_refused(tmp_path, command, name, content, message):
+    (tmp_path / name).write_bytes(content())
+    done = subprocess.run(
+        [sys.executable, "-m", "memrepro", command, name],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=60,
+        preexec_fn=cap_memory,
+    )
+    assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (2, True, False)

@@ -25,7 +25,7 @@ from support.stored import restore
 TESTS = Path(__file__).parents[1]
 EXPORT = TESTS / "results" / "stored-v1"
 LEDGERS = {
-    "run": TESTS / "run" / "stored-v1" / "ledger.sql",
+    "run": TESTS / "pipeline" / "stored-v1" / "ledger.sql",
     "judge": TESTS / "stored" / "judge.sql",
     "generator": TESTS / "stored" / "generation.sql",
 }

@@ -24,7 +24,7 @@ def test_any_unicode_and_any_line_ends_read_the_same(tmp_path, name):
     for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32"):
         assert reader.read(tmp_path, windows.encode(encoding)) == clean, encoding
     assert reader.read(tmp_path, "\ufeff\ufeff" + reader.text) == clean
-    with pytest.raises(InputError, match="not a text file\nUnpack it"):
+    with pytest.raises(InputError, match=r"not UTF-8 text\n.*Unpack an archive"):
         reader.read(tmp_path, lzma.compress(reader.text.encode(), preset=0))
 
 

@@ -30,10 +30,12 @@ def test_each_stage_of_each_case_is_logged_and_a_resumed_run_appends(tmp_path, m
 
 
 def test_a_failure_is_logged_by_its_place_and_code_and_quoted_only_on_the_terminal(tmp_path, models):
+    cut = locomo.load(locomo.SAMPLE).cases[1].items[0].question.text
+
     def reply(body):
         if body["model"] == "judge" and "greyhound" in str(body):
             return f"Unsure about the greyhound, {KEY}"
-        if body["model"] == "reader" and "bakery" in (asked(body) or ""):
+        if body["model"] == "reader" and asked(body) == cut:
             return {"content": "The bakery", "finish_reason": "length"}
         return play(body)
 

@@ -218,7 +218,11 @@ def test_edited_code_is_never_exported_as_the_clean_commit(tmp_path, models, che
         done = baseline(models, "--arm=bm25", "--set=arms.bm25.top_k=2", cwd=tmp_path, env=env)
         return done.arm["metrics"]["recall"], load_run(tmp_path / "run").provenance
 
-    edit("systems/passages.py", "for passage in found]", "for passage in found[len(self._passages) > 2 :]]")
+    edit(
+        "systems/memories/baselines.py",
+        "for passage in found]",
+        "for passage in found[len(self._passages) > 2 :]]",
+    )
     edited, provenance = run()
     assert provenance.dirty
     git("checkout", ".")
@@ -227,7 +231,7 @@ def test_edited_code_is_never_exported_as_the_clean_commit(tmp_path, models, che
     assert (provenance.dirty, [start.answers for start in provenance.starts]) == (False, [QUESTIONS])
 
     models.requests = []
-    edit("scoring/metrics/locomo_f1.py", '{"f1": ', '{"f1": 0 * ')
+    edit("scoring/metrics/answers.py", "f1.official_f1", "0 * f1.official_f1")
     edit("systems/agents/hermes.py", "RECALL_SECONDS = 8", "RECALL_SECONDS = 9")
     _, provenance = run()
     assert not models.requests
@@ -255,7 +259,7 @@ def test_a_paid_run_stops_rather_than_pay_again_for_other_code(tmp_path, models,
     paid = ["--arm=bm25", "--count=1", "--yes", "--set=profile.extract.base_url=https://unused.example/v1"]
     baseline(models, *paid, "--set=protocol.grading.method=hermes_label", cwd=tmp_path, env=env)
     baseline(models, *paid, cwd=tmp_path, env=env)
-    edit("systems/passages.py", "word for word", "verbatim")
+    edit("systems/memories/baselines.py", "word for word", "verbatim")
     models.requests = []
     assert "--fresh" in baseline(models, *paid, cwd=tmp_path, env=env, expect=2).stderr
     assert not models.requests

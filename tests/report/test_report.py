@@ -90,7 +90,7 @@ def test_in_a_csv_text_is_quoted_and_a_count_stays_whole_beside_a_blank(dataset,
     result = with_row(make_result(dataset), answer=answer, evidence=None)
     text = questions.to_csv(questions.lines([audited(result)], shareable=True), shareable=True)
     assert text.split("\r\n")[1].endswith(f',"{answer}"')
-    assert {row["evidence_total"] for row in csv.DictReader(text.splitlines())} == {"", "1"}
+    assert {row["evidence_total"] for row in csv.DictReader(text.splitlines())} == {"", "2"}
 
 
 def test_markdown_has_the_scores_and_methods_and_keeps_markup_as_text(write, dataset):

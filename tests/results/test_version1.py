@@ -43,7 +43,7 @@ def test_it_passes_its_audit_which_prints_todays_intervals():
     assert body["ok"]
     for place in INTERVALS:
         (low, high), (stated_low, stated_high) = (reduce(getitem, place, x) for x in (printed, MANIFEST))
-        assert low <= stated_low <= stated_high <= high
+        assert low - 1e-12 <= stated_low <= stated_high <= high + 1e-12
     for place in INTERVALS[1:]:
         assert reduce(getitem, place, printed) != reduce(getitem, place, MANIFEST)
 

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import StrictStr
+
 from memrepro.benchmarks.loaders.locomo import RELEASE_CASES
 from memrepro.benchmarks.question_index import fingerprint, locomo_index
 from memrepro.benchmarks.records import DataRecord, Location, Text, bare, read_object
@@ -33,7 +35,7 @@ class Errata:
 
 class _Erratum(DataRecord):
     question_id: Text
-    error_type: Text
+    error_type: StrictStr
     question: Text | None = None
 
 

@@ -1,4 +1,4 @@
-"""How much of any input is read. docs/reference/inputs.md sets each limit beside the largest real data."""
+"""How much of any input is read. docs/reference/inputs.md states each limit."""
 
 import re
 import traceback

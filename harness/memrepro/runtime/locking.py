@@ -1,4 +1,4 @@
-"""Compiles the inputs in lockfiles/, for `nox -s lock`. docs/systems/locks.md lists the files."""
+"""Compiles the inputs in lockfiles/, for `nox -s lock`. CONTRIBUTING.md lists the files."""
 
 import asyncio
 import json

@@ -72,7 +72,7 @@ def load_plugin(point: EntryPoint) -> MemoryAdapter:
     roles = list(getattr(plugin, "roles", ()))
     if not (hasattr(plugin, "add") and hasattr(plugin, "search")) or not {"extract", "embed"} >= set(roles):
         cause = "a plugin needs `add` and `search`, and its `roles` may be extract and embed"
-        raise InputError(cause, place=point.value, remedy="See docs/add-a-system.md.")
+        raise InputError(cause, place=point.value, remedy="See docs/how-to/add-a-memory.md.")
 
     @asynccontextmanager
     async def start(context: SystemContext) -> AsyncIterator[PluginMemory]:

@@ -14,7 +14,7 @@ from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question
 from memrepro.core.errors import InputError
 from memrepro.core.record import Record
 
-DOC = "docs/benchmarks/ama_bench.md"
+DOC = "docs/reference/benchmarks.md#ama-bench"
 DOMAINS = ("SOFTWARE", "TEXT2SQL", "WEB", "GAME", "EMBODIED_AI", "OPENWORLD_QA")
 CATEGORIES = {"A": "A-recall", "B": "B-causal", "C": "C-state-updating", "D": "D-abstraction"}
 SESSION_CHARS = 16_000  # an episode can near a million tokens, which no system takes in one message

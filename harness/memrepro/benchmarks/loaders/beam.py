@@ -37,7 +37,7 @@ from memrepro.core.tables import files_in
 from memrepro.core.textfiles import read_json
 from memrepro.protocols.upstream import UNPARSABLE
 
-DOC = "docs/benchmarks/beam.md"
+DOC = "docs/reference/benchmarks.md#beam"
 ABILITIES = (
     "abstention",
     "contradiction-resolution",

@@ -38,7 +38,7 @@ class _Citation(DataRecord):
 
 
 class _FilingQuestion(TableRow):
-    doc = "docs/benchmarks/financebench.md"
+    doc = "docs/reference/benchmarks.md#financebench"
 
     financebench_id: Words
     doc_name: Words

@@ -67,8 +67,8 @@ RELEASE_CASES = {
 _RELEASE_ANNOTATIONS = "9ba6f2d0a79c5dc9869ea227145575aa"
 _SAMPLE_CONTENT = "a9734d0c4210014a4fbefcf75205dc11fc28bfcd38300fe753828219bd84c78c"
 
-DOC = "docs/benchmarks/locomo.md"
-_OWN_DATA = "For your own conversations, add --protocol own-data: see docs/benchmarks/own-data.md."
+DOC = "docs/how-to/own-data.md#locomos-format"
+_OWN_DATA = "For your own conversations, add --protocol own-data: see docs/how-to/own-data.md."
 _SESSION_KEY = re.compile(r"session[_ -]?([0-9]{1,9})", re.IGNORECASE)
 _TURN_ID = re.compile(r"[Dd]:?([0-9]{1,9}):([0-9]{1,9})")
 

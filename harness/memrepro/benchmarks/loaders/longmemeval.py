@@ -10,7 +10,7 @@ from memrepro.benchmarks.releases import SAMPLES, Releases, pinned_files
 from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question, Session
 from memrepro.core.record import Record
 
-DOC = "docs/benchmarks/longmemeval.md"
+DOC = "docs/reference/benchmarks.md#longmemeval"
 TYPES = (
     "single-session-user",
     "single-session-assistant",

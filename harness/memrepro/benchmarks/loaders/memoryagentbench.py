@@ -21,7 +21,7 @@ from memrepro.core.errors import InputError
 from memrepro.core.record import Record
 from memrepro.core.tables import files_in
 
-DOC = "docs/benchmarks/memoryagentbench.md"
+DOC = "docs/reference/benchmarks.md#memoryagentbench"
 FILMS = "entity2id.json"
 
 

@@ -37,7 +37,7 @@ _Label = Annotated[str, PlainValidator(_as_label)]
 
 class _OwnRow(TableRow):
     model_config = ConfigDict(extra="forbid")
-    doc = "docs/benchmarks/own-data.md"
+    doc = "docs/how-to/own-data.md"
 
     case: _Label = ""
     session: _Label = ""

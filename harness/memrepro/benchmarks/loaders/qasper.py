@@ -17,7 +17,7 @@ from memrepro.core.download import Pinned
 from memrepro.core.errors import InputError
 from memrepro.core.textfiles import decode, parse_json, read_bytes
 
-DOC = "docs/benchmarks/qasper.md"
+DOC = "docs/reference/benchmarks.md#qasper"
 SAMPLE = SAMPLES / "qasper.json"
 PINS = pinned_files("qasper")
 # The first annotator's kind of answer. "disputed": that one found none, but another did.

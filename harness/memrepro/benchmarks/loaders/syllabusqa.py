@@ -34,7 +34,7 @@ class SyllabusQaOptions(Sampling):
 
 
 class _SyllabusQuestion(TableRow):
-    doc = "docs/benchmarks/syllabusqa.md"
+    doc = "docs/reference/benchmarks.md#syllabusqa"
     often_empty = (*SPANS, *STEPS)
 
     id: Words

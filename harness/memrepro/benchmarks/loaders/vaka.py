@@ -18,7 +18,7 @@ from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question, 
 from memrepro.core.errors import InputError
 from memrepro.core.record import Record
 
-DOC = "docs/benchmarks/vaka.md"
+DOC = "docs/reference/benchmarks.md#vaka"
 SAMPLE = SAMPLES / "vaka.csv"
 CATEGORIES = ("gold-answer", "rubric", "earlier-turns")  # what an answer is graded against
 STORED_ANSWER = "stored_answer"

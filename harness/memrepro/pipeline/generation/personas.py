@@ -9,7 +9,7 @@ from memrepro.benchmarks.records import DataRecord, Location, Text, Words, read_
 from memrepro.core.download import Pinned, fetch
 from memrepro.core.errors import DownloadError, InputError
 
-DOC = "docs/reference/generate.md"
+DOC = "docs/how-to/own-data.md#generate-conversations"
 MSC = Pinned(
     "https://raw.githubusercontent.com/snap-research/locomo/"
     "3eb6f2c585f5e1699204e3c3bdf7adc5c28cb376/data/msc_personas_all.json",

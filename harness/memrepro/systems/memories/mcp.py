@@ -143,7 +143,10 @@ def _guessed(tool: Tool, schema: dict[str, Any], values: Mapping[str, Any]) -> d
     required, known = schema.get("required", []), schema.get("properties", {})
     if len(required) != min(len(values), 1):
         cause = f"the arguments of the MCP tool {tool.tool} cannot be guessed from: {', '.join(known)}"
-        raise InputError(cause, remedy="Give them in the arm's options, as docs/systems/mcp.md shows.")
+        raise InputError(
+            cause,
+            remedy="Give them in the arm's options, as docs/how-to/add-a-memory.md#an-mcp-server shows.",
+        )
     limits = {name: "{top_k}" for name in ("limit", "top_k", "k") if name in known and "top_k" in values}
     return {name: f"{{{next(iter(values))}}}" for name in required} | limits
 
@@ -183,7 +186,9 @@ def _server(connection: Mapping[str, Any]) -> McpServer:
     require_sdk()
     server = validate(McpServer, connection, "connections")
     if bool(server.command) == bool(server.url):
-        raise InputError("an MCP server needs a command or a url", remedy="See docs/systems/mcp.md.")
+        raise InputError(
+            "an MCP server needs a command or a url", remedy="See docs/how-to/add-a-memory.md#an-mcp-server."
+        )
     return server
 
 
