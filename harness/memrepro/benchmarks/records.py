@@ -206,6 +206,11 @@ def is_streamed(path: Path) -> bool:
     return path.stat().st_size > HELD_BYTES and start[:1] in b"[{ \t\r\n" and b"\0" not in start
 
 
+def speaker_of(role: str) -> str:
+    """However a chat's role was typed: scorers pick the user's turns by it."""
+    return unicodedata.normalize("NFKC", role).lower().strip().rstrip(".")
+
+
 @lru_cache(maxsize=1 << 12)
 def bare(name: object) -> str:
     """A name without its letter case, and without whatever joins its words."""

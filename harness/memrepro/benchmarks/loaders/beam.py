@@ -26,6 +26,7 @@ from memrepro.benchmarks.records import (
     bare,
     one_of,
     read_records,
+    speaker_of,
 )
 from memrepro.benchmarks.releases import SAMPLES, Releases, gather, pinned_files
 from memrepro.core import limits
@@ -184,7 +185,7 @@ def _conversation(chat: object, where: Location) -> tuple[History, dict[str, str
         time += timedelta(seconds=1)  # keeps a day's sessions in order
         if (anchor := messages[0].time_anchor) and anchor.written != written:
             time, written = anchor
-        turns = numbered_turns(number, ((message.role.lower(), message.content) for message in messages))
+        turns = numbered_turns(number, ((speaker_of(message.role), message.content) for message in messages))
         turn_ids.update((message.id, turn.id) for message, turn in zip(messages, turns, strict=True))
         sessions.append(Session(number, time, written, turns))
     return history_of(sessions), turn_ids

@@ -5,7 +5,16 @@ from typing import Annotated, Literal
 
 from memrepro.benchmarks.catalog import Benchmark
 from memrepro.benchmarks.histories import HistorySpool, history_of, numbered_turns
-from memrepro.benchmarks.records import DataRecord, Location, Text, Time, Words, one_of, read_records
+from memrepro.benchmarks.records import (
+    DataRecord,
+    Location,
+    Text,
+    Time,
+    Words,
+    one_of,
+    read_records,
+    speaker_of,
+)
 from memrepro.benchmarks.releases import SAMPLES, Releases, pinned_files
 from memrepro.core.dataset import Case, Dataset, Gold, History, Item, Question, Session
 from memrepro.core.record import Record
@@ -71,7 +80,7 @@ def _haystack(record: _Instance, where: Location) -> tuple[History, tuple[str, .
     sessions = []
     evidence: list[str] = []
     for number, (date, chat) in enumerate(sorted(dated, key=lambda entry: entry[0].time), 1):
-        turns = numbered_turns(number, ((said.role.lower(), said.content) for said in chat))
+        turns = numbered_turns(number, ((speaker_of(said.role), said.content) for said in chat))
         sessions.append(Session(number, date.time, date.written, turns))
         evidence += (turn.id for turn, said in zip(turns, chat, strict=True) if said.has_answer)
     return history_of(sessions), tuple(evidence)

@@ -63,6 +63,14 @@ class VakaOptions(Record):
         return self
 
 
+def _round(written: str) -> str:
+    """A spreadsheet may have written 1 as 1.0 or 1E+00, and the judge is shown it."""
+    try:
+        return f"{float(written):g}"
+    except ValueError:
+        return written
+
+
 class _VakaTurn(TableRow):
     doc = DOC
     needed = ("query",)
@@ -93,7 +101,7 @@ class _VakaTurn(TableRow):
             "case": self.case(case_size),
             "global_session": self.session_id,
             "local_session": (self.session_id - 1) % case_size + 1,
-            "round": self.round.removesuffix(".0"),
+            "round": _round(self.round),
             "item_id": self.item_id,
             "doc": self.used_doc or self.doc_base,
         }
