@@ -19,7 +19,7 @@ def containers(folder):
         "ps",
         "--all",
         "--format={{.Names}}",
-        f"--filter=label=memrepro.pipeline={folder / 'run'}",
+        f"--filter=label=memrepro.run={folder / 'run'}",
     ]
     return set(subprocess.run(listed, capture_output=True, text=True, check=True).stdout.split())
 

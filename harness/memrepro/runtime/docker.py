@@ -126,7 +126,7 @@ class DockerStack(Stack):
                 "volumes": [STATE],
                 "tmpfs": ["/tmp"],
             }
-        labels = {"memrepro.pipeline": str(self.lease.owner)}
+        labels = {"memrepro.run": str(self.lease.owner)}
         named = {
             name: {**CONFINED, **own, "container_name": self.container(name), "labels": labels}
             for name, own in containers.items()
