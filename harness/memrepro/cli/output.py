@@ -94,7 +94,7 @@ def print_run(result: Result, folder: Path, *, as_json: bool, brief: bool = Fals
     if any(reused.values()):
         err.print(f"Reused from earlier starts: {work(reused)}. --fresh starts over.")
     if as_json:
-        claims = [{"id": each.claim.id, "verdict": each.verdict} for each in assess(result)]
+        claims = [{"id": each.claim.id, "verdict": each.conclusion} for each in assess(result)]
         facts = {"run": str(folder), "status": result.status, "runtime": result.provenance.runtime}
         scores = {"arms": arms_json(result), "claims": claims, **requirements_json(result)}
         print_json({**facts, "dataset": plan.dataset.label, "reused": reused, **scores})

@@ -133,8 +133,6 @@ class Assessment:
         best = (min(conclusions, key=BEST_FIRST.index) for conclusions in figures.values())
         return max(best, key=BEST_FIRST.index, default="not-comparable")
 
-    verdict = conclusion  # as cli/outcome.py reads it
-
     @property
     def deviations(self) -> list[Deviation]:
         if not self.checks:

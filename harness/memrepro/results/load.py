@@ -10,7 +10,7 @@ from memrepro.benchmarks.loaders import locomo
 from memrepro.core.dataset import Dataset
 from memrepro.core.download import cached
 from memrepro.core.errors import InputError
-from memrepro.core.outputs import is_export
+from memrepro.core.outputs import is_export, is_run
 from memrepro.core.results import Result
 from memrepro.results.importers import Imported, import_file
 from memrepro.results.judged import read_rejudged, rejudged_file
@@ -24,10 +24,6 @@ def result_kind(path: Path) -> tuple[Literal["export", "rejudged", "run", "forei
         return "export", folder
     if file := rejudged_file(path):
         return "rejudged", file
-    if not path.is_dir():
-        return "foreign", path
-    from memrepro.core.outputs import is_run
-
     return "run" if is_run(path) else "foreign", path
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from memrepro.benchmarks.question_index import IndexedQuestion, QuestionIndex, fingerprint
 from memrepro.core.results import Finding
+from memrepro.results.consistency import error, note, warning
 from memrepro.results.importers.arms import ImportedAnswer, ImportedArm, group
 from memrepro.results.importers.records import FILE
 from memrepro.results.importers.recount import (
@@ -43,18 +44,6 @@ def check_arm(arm: ImportedArm, recount: Recount, judge: str) -> Iterator[Findin
     for check in (_duplicates, _ungraded, _errors_as_answers, _contradictions, _listed_reruns):
         yield from check(arm)
     yield from map(note, notes_on(arm, recount, judge))
-
-
-def error(code: str, message: str) -> Finding:
-    return Finding(code=code, severity="error", message=message)
-
-
-def warning(code: str, message: str) -> Finding:
-    return Finding(code=code, severity="warning", message=message)
-
-
-def note(message: str) -> Finding:
-    return Finding(code="note", severity="info", message=message)
 
 
 def _ids(answers: Iterable[ImportedAnswer | IndexedQuestion]) -> str:

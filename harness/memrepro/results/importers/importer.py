@@ -11,8 +11,9 @@ from memrepro.benchmarks.question_index import index_of, locomo_index
 from memrepro.core import limits
 from memrepro.core.dataset import Dataset, Gold
 from memrepro.core.results import Arm, Finding, Note, Result, Setup
+from memrepro.results.consistency import note, warning
 from memrepro.results.importers.arms import ImportedArm, read_arms, text_hash
-from memrepro.results.importers.checks import check_arm, note, warning
+from memrepro.results.importers.checks import check_arm
 from memrepro.results.importers.records import ResultFile, read_files
 from memrepro.results.importers.recount import Recount
 from memrepro.results.importers.roles import MAPPABLE
