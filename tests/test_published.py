@@ -12,8 +12,9 @@ from memrepro.cli.app import app
 from memrepro.plan.job import make_job
 from memrepro.plan.settings import read_settings
 from memrepro.report.requirements import requirements
+from memrepro.results.assessment import assess_claim
 from memrepro.results.audit import audit
-from memrepro.results.claims import assess_claim, load_claim
+from memrepro.results.claims import load_claim
 from memrepro.results.reproduce import keyless_claims
 from memrepro.results.verify import read_export
 from memrepro.runtime.recipes import Recipe

@@ -6,7 +6,8 @@ from memrepro.core.errors import InputError
 from memrepro.core.manifests import bundled
 from memrepro.core.results import Start
 from memrepro.plan.protocol import load_protocol
-from memrepro.results.claims import assess, best_reachable, load_claim
+from memrepro.results.assessment import assess, best_reachable
+from memrepro.results.claims import load_claim
 from support.results import PROTOCOL, hermes_plan, make_result, with_arm, write_dataset
 
 AS_PUBLISHED = {"none": 0.05, "native": 0.3338, "e2e": 0.6, "preingest": 0.8286}

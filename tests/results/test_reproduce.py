@@ -70,6 +70,18 @@ def test_other_data_gives_the_figures_and_what_they_count(tmp_path):
         assert words in said
 
 
+def test_a_claims_file_is_read_for_its_run_and_never_for_an_export(tmp_path):
+    (tmp_path / "own.toml").write_text(f'extends = "{OPSEM}"\ntitle = "Our own claim"')
+    flags = ("--data", SAMPLE, "--out=run", '--set=claims=["own.toml"]')
+    memrepro("run", "locomo_opsem", *flags, cwd=tmp_path)
+    memrepro("export", "run", "--to=export", cwd=tmp_path)
+    for source, is_read in (("run", True), ("export", False)):
+        memrepro("report", source, "--to", page := tmp_path / f"{source}.md", cwd=tmp_path)
+        assert ("Our own claim" in memrepro("audit", source, cwd=tmp_path).stdout) == is_read
+        assert ("Our own claim" in page.read_text()) == is_read
+        assert ("a claim that cannot be read" in page.read_text()) != is_read
+
+
 def test_a_claim_that_needs_a_key_names_it_and_the_price_and_asks(tmp_path):
     arguments = ("reproduce", "locomo-paper", "--data", SAMPLE)
     said = " ".join(memrepro(*arguments, cwd=tmp_path, expect=2).stderr.split())

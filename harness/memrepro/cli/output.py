@@ -14,11 +14,13 @@ from memrepro.cli.terminal import err, out, print_json, printable
 from memrepro.core.calls import Usage, total_usage
 from memrepro.core.plan import Plan
 from memrepro.core.results import Finding, Result
-from memrepro.report import comparison, tables
+from memrepro.report import tables
 from memrepro.report.blocks import Block, Bullets, Table, Text
+from memrepro.report.claims import describe_best, describe_claim
 from memrepro.report.rankings import HEADLINES
 from memrepro.report.requirements import requirement_blocks, requirements_json
-from memrepro.results.claims import Assessment, assess, best_reachable, published_tokens
+from memrepro.results.assessment import Assessment, assess, best_reachable
+from memrepro.results.claims import published_tokens
 from memrepro.scoring import wording
 from memrepro.scoring.ranks import is_ranking_metric
 from memrepro.scoring.repeats import pooled
@@ -104,6 +106,8 @@ def print_findings(findings: Iterable[Finding]) -> None:
 
 def print_comparison(found: "Compared", *, brief: bool) -> None:
     """`brief` leaves out most of the figures of rankings."""
+    from memrepro.report import comparison
+
     for letter, (name, result) in found.sides.items():
         say(f"{letter} is {name}, " * (len(found.sides) > 1) + wording.headline(result), "bold")
     whole = found.comparison
@@ -120,13 +124,13 @@ def print_comparison(found: "Compared", *, brief: bool) -> None:
 def print_claims(result: Result, assessments: Iterable[Assessment]) -> None:
     for assessment in assessments:
         say("")
-        print_blocks(comparison.describe_claim(assessment, summarise(result)))
+        print_blocks(describe_claim(assessment, summarise(result)))
 
 
 def print_best_reachable(plan: Plan) -> None:
     """On stderr, with the rest of what a run says before it starts."""
     for assessment in best_reachable(plan):
-        print_blocks(comparison.describe_best(assessment), err)
+        print_blocks(describe_best(assessment), err)
 
 
 def print_run(result: Result, folder: Path, *, as_json: bool, brief: bool = False) -> None:

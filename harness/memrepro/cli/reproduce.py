@@ -110,7 +110,7 @@ def _as_json(done: "Reproduction") -> dict[str, Any]:
 
 def _print(done: "Reproduction") -> None:
     from memrepro.cli.output import print_blocks, say
-    from memrepro.report.comparison import describe_claim
+    from memrepro.report.claims import describe_claim
     from memrepro.scoring.summary import summarise
     from memrepro.scoring.wording import caveats
 

@@ -199,7 +199,6 @@ def _as_json(outcome: "Audit") -> dict[str, Any]:
 def _print(outcome: "Audit") -> None:
     from memrepro.cli.output import print_arms, print_blocks, print_claims, print_findings, say
     from memrepro.report import judges, tables
-    from memrepro.results.claims import assess_bundled
 
     if outcome.result:
         print_arms(outcome.result)
@@ -207,7 +206,7 @@ def _print(outcome: "Audit") -> None:
             say("")
             print_blocks(blocks)
         if outcome.ok:
-            print_claims(outcome.result, assess_bundled(outcome.result))
+            print_claims(outcome.result, outcome.assessments)
         say("")
     if outcome.inferred:
         say(f"Read as: {_read_as(outcome)}. Correct any with --map.\n")
@@ -256,24 +255,23 @@ def compare(
     from memrepro.cli.output import print_comparison, say
     from memrepro.results.compare import compare_paths
     from memrepro.results.consistency import errors_in
+    from memrepro.results.gate import regressions
 
     if margin is not None and not (fail_if_worse and math.isfinite(margin)):
         raise InputError(
             "it is a number of points, for --fail-if-worse", place="--margin", remedy="Give both."
         )
     found = compare_paths([a, b], pairs, data, metric)
-    regressions = found.regressions(margin or 0) if fail_if_worse else []
+    failures = regressions(found, margin or 0) if fail_if_worse else []
     if as_json:
         sides = {letter.lower(): name for letter, (name, _) in found.sides.items()}
         more = {"sides": sides, "findings": [each.model_dump() for each in found.findings]}
-        print_json(found.comparison.model_dump(mode="json") | more | {"regressions": regressions})
+        print_json(found.comparison.model_dump(mode="json") | more | {"regressions": failures})
     else:
         print_comparison(found, brief=not metric)
-    for reason in regressions:
+    for reason in failures:
         say(f"Failed: {reason}.", "bold red", err)
-    raise typer.Exit(
-        0 if found.comparison.comparable and not (errors_in(found.findings) or regressions) else 1
-    )
+    raise typer.Exit(0 if found.comparison.comparable and not (errors_in(found.findings) or failures) else 1)
 
 
 def report(

@@ -9,6 +9,7 @@ from memrepro.core.digests import digest
 from memrepro.core.record import Name, Record, Sha256, optional
 
 EVERY_CATEGORY = "*"
+DEFAULT_LAYOUT = "sessions"
 
 
 class UpstreamPrompt(Record):
@@ -49,7 +50,7 @@ class Reading(Record):
 
     request: dict[str, JsonValue] = {"temperature": 0}
     role: Literal["user", "system"] = optional("user")  # of the message that holds the reader's prompt
-    layout: Name = optional("sessions")  # one of systems/formatters.py
+    layout: Name = optional(DEFAULT_LAYOUT)  # one of systems/formatters.py
     by_date: bool = optional(False)  # hits are shown oldest first
     overflow: Literal["cut", "skip", "keep-earliest", "keep-latest"] = optional("cut")
     candidates: int = optional(50, gt=0)  # the fewest that a search is asked for before a rerank

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from memrepro.core.errors import InputError
 from memrepro.core.results import Row
 from memrepro.report import comparison, judges, methods, rankings, tables
 from memrepro.report.blocks import Block, Bullets, Figures, Section, Table, Text
 from memrepro.report.charts import Bar, Chart, IntervalChart, Plot, Point, Series
+from memrepro.report.claims import describe_claim
 from memrepro.report.groups import ResultGroup
 from memrepro.report.requirements import requirement_blocks
+from memrepro.results.assessment import Assessment
 from memrepro.results.audit import AuditedResult
 from memrepro.results.changes import changes
-from memrepro.results.claims import Assessment, assess
 from memrepro.results.compare import compare_arms
 from memrepro.scoring import wording
 from memrepro.scoring.intervals import Estimate, score_interval
@@ -87,13 +87,12 @@ def _differences(group: ResultGroup) -> list[Block]:
 def _published(group: ResultGroup) -> list[Block]:
     blocks: list[Block] = []
     for member in group.members:
-        try:
-            assessments = assess(member.result)
-        except InputError:  # somebody else's export may target a claim of their own
-            blocks.append(Text(f"{member.label} targets a claim that cannot be read here.", "alarm"))
-            continue
+        assessments, provenance = member.audit.assessments, member.result.provenance
+        if provenance and len(assessments) < len(provenance.plan.claims):
+            remedy = "A claim's file is read only for the run's own folder."
+            blocks.append(Text(f"{member.label} targets a claim that cannot be read here. {remedy}", "alarm"))
         for assessment in assessments:
-            headline, meaning, *rest = comparison.describe_claim(assessment, summarise(member.result))
+            headline, meaning, *rest = describe_claim(assessment, summarise(member.result))
             whose = group.whose(member, "Measured by")
             blocks += [headline, meaning, *whose, *_beside(group, member, assessment), *rest]
     return blocks

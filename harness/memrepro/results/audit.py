@@ -10,6 +10,7 @@ from memrepro.core.dataset import Dataset
 from memrepro.core.errors import InputError
 from memrepro.core.results import Finding, Result
 from memrepro.pipeline import version1
+from memrepro.results.assessment import Assessment, assess
 from memrepro.results.claimed import Counting, Percentage, Way
 from memrepro.results.consistency import (
     check_against_dataset,
@@ -46,10 +47,16 @@ class Audit:
     calibration: Calibration | None = None  # attached to an export
     rejudged: Rejudged | None = None
     claims: Sequence[tuple[Percentage, Way | None]] = ()  # each with the figure that it was held against
+    is_run: bool = False
 
     @property
     def ok(self) -> bool:
         return not errors_in(self.findings)
+
+    @property
+    def assessments(self) -> list[Assessment]:
+        """Only a run may name a file: what a stranger sends could bring one that poses as any claim."""
+        return assess(self.result, files=self.is_run) if self.result else []
 
     @property
     def inferred(self) -> dict[str, list[str]]:
@@ -165,7 +172,7 @@ def _audit_ours(path: Path, data: Path | None) -> Audit:
         message = f"set aside, with no finished reply or verdict in two tries: {some(aside)}"
         findings.append(warning("ungraded-rows", message))
     findings += _suspect_answers(result, dataset)
-    return Audit(result, findings, dataset, seal, calibration=calibration)
+    return Audit(result, findings, dataset, seal, calibration=calibration, is_run=not folder)
 
 
 def _suspect_answers(result: Result, dataset: Dataset | None) -> Iterator[Finding]:

@@ -1,12 +1,11 @@
-"""Which questions got better or worse from one arm to another, and whether that should fail a build."""
+"""Which questions got better or worse from one arm to another."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 from memrepro.core.record import Record
 from memrepro.core.results import Row
 from memrepro.scoring.summary import by_question
-from memrepro.scoring.wording import count, points
 
 TIE = 1e-9
 
@@ -55,17 +54,3 @@ def changes(before: Sequence[Row], after: Sequence[Row], metric: str) -> Changes
         worse=[id for id in largest_first if kinds[id] == "worse"],
         lost=[id for id in first if id not in second],
     )
-
-
-def falls(gaps: Mapping[tuple[str, str, str], float], margin: float) -> Iterator[str]:
-    """By the measured gap, since by its test a small sample could never fail. `margin` is in points."""
-    beyond = f", beyond the margin of {margin:g}" * bool(margin)
-    for (a, b, metric), delta in gaps.items():
-        if 100 * delta < -margin - TIE:
-            yield f"{b} is worse{f' than {a}' * (a != b)}: {points(delta)} points of {metric}{beyond}"
-
-
-def losses(found: Sequence[Changes]) -> Iterator[str]:
-    for each in found:
-        if each.lost:
-            yield f"{each.b} has no {each.metric} for {count(len(each.lost), 'question')} that A has"

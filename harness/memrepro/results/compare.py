@@ -17,7 +17,7 @@ from memrepro.core.errors import InputError, MemreproError, unknown_name
 from memrepro.core.record import Record
 from memrepro.core.results import Finding, Result, Row
 from memrepro.results.audit import audit
-from memrepro.results.changes import Changes, changes, falls, losses
+from memrepro.results.changes import Changes, changes
 from memrepro.results.consistency import errors_in
 from memrepro.results.importers.arms import text_hash
 from memrepro.results.importers.vocabulary import official_ids
@@ -26,7 +26,6 @@ from memrepro.results.load import find_dataset, is_foreign
 from memrepro.scoring.intervals import ALPHA, Interval, between_repeats
 from memrepro.scoring.judge import judge_identity
 from memrepro.scoring.paired import gap, holm
-from memrepro.scoring.ranks import ONE_SCALE
 from memrepro.scoring.summary import (
     by_arm,
     by_question,
@@ -99,30 +98,6 @@ class Compared:
     sides: dict[str, tuple[str, Result]]  # by A and B, with its name. A alone compares its own arms
     comparison: Comparison
     findings: list[Finding]  # of their audits
-
-    def regressions(self, margin: float) -> list[str]:
-        """Why B must not pass as no worse than A. What could not be measured does not pass."""
-        results = [result for _, result in self.sides.values()]
-        reasons = [f"{arm.name} is invalid" for each in results for arm in each.arms if arm.invalid_cases]
-        if any(pair.outcome == "no common judge" for pair in self.comparison.pairs):
-            reasons.append("the judges may differ")
-        names = [{arm.name for arm in result.arms} for result in results]
-        shared = set.intersection(*names) if names[1:] else set()
-
-        def are_counterparts(each: Pair | Changes) -> bool:
-            return each.a == each.b or shared.isdisjoint((each.a, each.b))
-
-        changed = list(filter(are_counterparts, self.comparison.changes))
-        gaps = {(each.a, each.b, each.metric): each.delta for each in changed}
-        # Longer hits leave every rank as it was.
-        on_the_scale = (pair for pair in self.comparison.pairs if pair.metric == ONE_SCALE)
-        gaps |= {(each.a, each.b, each.metric): each.delta for each in filter(are_counterparts, on_the_scale)}
-        return [
-            *reasons,
-            *["nothing could be compared"] * (not changed),
-            *falls(gaps, margin),
-            *losses(changed),
-        ]
 
 
 def compare_paths(

@@ -8,7 +8,7 @@ from typing import Any
 
 from memrepro.core.dataset import Dataset, Item
 from memrepro.core.plan import Plan
-from memrepro.core.protocol import Protocol, Reading
+from memrepro.core.protocol import DEFAULT_LAYOUT, Protocol
 from memrepro.core.results import Finding, Provenance, Ranking, Result, Row, most_set_aside
 from memrepro.pipeline import version1
 from memrepro.results.restated import contradictions, other_models, unlike_plan
@@ -221,7 +221,7 @@ def _ranking_faults(row: Row, ranking: Ranking, top_k: int, protocol: Protocol) 
     if len(ranking.hits) < min(deepest, max(top_k, CUTOFFS[-1])) or deepest > (ranking.asked or deepest):
         yield "the ranking counts hits that it does not have"
     # The budgets are counted in the default layout, a hit at a time.
-    is_default = protocol.reading.layout == Reading().layout and not protocol.reading.by_date
+    is_default = protocol.reading.layout == DEFAULT_LAYOUT and not protocol.reading.by_date
     least = (row.context_tokens or 0) * is_default / TOKEN_SLACK
     shown = min(top_k, len(ranking.hits))
     if fitting != sorted(fitting) or any(n >= shown and size < least for size, n in ranking.fitting.items()):

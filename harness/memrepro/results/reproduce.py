@@ -17,7 +17,8 @@ from memrepro.pipeline.runner import Approve, run_job
 from memrepro.pipeline.starts import plan_run
 from memrepro.plan.job import profile_of
 from memrepro.plan.settings import Settings, read_settings
-from memrepro.results.claims import Assessment, Claim, RankingsFile, assess_claim, load_claim
+from memrepro.results.assessment import Assessment, assess_claim
+from memrepro.results.claims import Claim, RankingsFile, load_claim
 from memrepro.results.importers import import_file
 from memrepro.results.load import find_dataset
 from memrepro.scoring.repeats import pooled

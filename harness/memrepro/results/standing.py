@@ -1,8 +1,8 @@
 """What an audit found of each arm, in the few facts by which results from anywhere are set side by side."""
 
 from memrepro.core.results import Result
-from memrepro.results.audit import AuditedResult
-from memrepro.results.claims import ClaimCheck, assess_bundled
+from memrepro.results.assessment import ClaimCheck
+from memrepro.results.audit import Audit, AuditedResult
 from memrepro.results.importers.conditions import conditions_of, coverage_of
 from memrepro.results.judged import Conditions, Standing
 from memrepro.scoring.ranks import ONE_SCALE
@@ -15,7 +15,7 @@ def standings_of(audited: AuditedResult) -> dict[str, Standing]:
     if outcome.rejudged and outcome.rejudged.standings:
         return outcome.rejudged.standings
     imported = {arm.name: arm for arm in outcome.imported.arms} if outcome.imported else {}
-    found, reruns = {}, _reruns(result) if outcome.ok else {}
+    found, reruns = {}, _reruns(outcome) if outcome.ok else {}
     for arm in summarise(result):
         own = imported.get(arm.name)
         conditions = conditions_of(own) if own else _planned(result, arm)
@@ -43,9 +43,9 @@ def standings_of(audited: AuditedResult) -> dict[str, Standing]:
     return found
 
 
-def _reruns(result: Result) -> dict[str, ClaimCheck]:
+def _reruns(outcome: Audit) -> dict[str, ClaimCheck]:
     """By arm, the first published figure that it can be held against."""
-    checks = [check for each in assess_bundled(result) for check in each.checks if check.score]
+    checks = [check for each in outcome.assessments for check in each.checks if check.score]
     return {check.arms[0]: check for check in reversed(checks) if check.conclusion != "not-comparable"}
 
 
