@@ -60,6 +60,7 @@ class ResidentRoutes(Routes):
         assert self._folder
         await self._exits.aclose()
         gc.collect()  # or a connection that the library left open could close while its files are packed
+        gc.freeze()  # what is left is the library itself, which takes a quarter of a second to walk
         with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
             archive.add(self._folder, ".")
         return {"archive": b64encode(packed.getvalue()).decode()}

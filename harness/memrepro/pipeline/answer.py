@@ -63,6 +63,8 @@ class AnswerStage:
         self._probes = ingested.probes if ingested and requirements_of(self._spec).canary else []
         if without_search_options(self._spec) != self._spec:  # they were taken with another search
             self._probes = [probe.model_copy(update={"words": []}) for probe in self._probes]
+        # A resident's store is a folder of its own, and to search it again costs less than to keep checking.
+        self._checks_midway = run.job.plan.protocol.answered or not requirements_of(self._spec).resident
         self._characters = sum(len(turn.text) for history in group.contents() for turn in history.turns)
         self._waiting: deque[Asked] = deque()
         self._copies: list[_Copy] = []
@@ -198,7 +200,7 @@ class AnswerStage:
             answered = self._record(item, trace, seconds=round(seconds, 3), **happened)
             copy.unchecked.append(item.id)
             self._on_answer((case, item), answered, slot)
-        if untouched and len(copy.unchecked) == QUESTIONS_PER_CHECK:
+        if untouched and self._checks_midway and len(copy.unchecked) == QUESTIONS_PER_CHECK:
             await self._check(copy)
         return untouched
 

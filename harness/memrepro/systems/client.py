@@ -1,13 +1,12 @@
 """HTTP to a system under test. Any failure becomes a `ServiceError`."""
 
 import asyncio
+import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Any, TypeVar
-
-import httpx
 
 from memrepro.core.errors import ServiceError
 from memrepro.runtime.stack import Stack
@@ -40,26 +39,30 @@ class ServiceClient(SystemClient):
     """To one service of a stack. Its errors end with the service's log. It needs no closing."""
 
     def __init__(self, stack: Stack, name: str, headers: dict[str, str] | None = None) -> None:
+        import aiohttp  # a third of httpx's CPU for each request, of which a run makes thousands
+
         self._stack = stack
         self._name = name
-        self._http = httpx.AsyncClient(
-            base_url=stack.url(name),
+        self._http = aiohttp.ClientSession(
+            stack.url(name),
             headers=headers,
-            timeout=REQUEST_SECONDS,
+            timeout=aiohttp.ClientTimeout(REQUEST_SECONDS),
             # Kept longer, a connection could be closed by the server as it is reused, and look like a crash.
-            limits=httpx.Limits(keepalive_expiry=0.5),
-            trust_env=False,
-            verify=False,  # it is plain HTTP on loopback, and loading the certificates is slow
+            connector=aiohttp.TCPConnector(keepalive_timeout=0.5),
         )
-        stack.connections.push_async_callback(self._http.aclose)
+        stack.connections.push_async_callback(self._http.close)
 
     async def send(self, method: str, path: str, **options: Any) -> tuple[int, dict[str, Any]]:
+        import aiohttp
+
+        for field, (name, content) in options.pop("files", {}).items():
+            options.setdefault("data", aiohttp.FormData()).add_field(field, content, filename=name)
         try:
-            reply = await self._http.request(method, path, **options)
-            return reply.status_code, reply.json()
-        except (httpx.HTTPError, ValueError) as error:
-            cause = f"gave no usable reply to {method} {path} ({error!r})"
-            if isinstance(error, httpx.TransportError) and (dead := await self._stack.casualties()):
+            async with self._http.request(method, path, allow_redirects=False, **options) as reply:
+                return reply.status, json.loads(await reply.read())
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            cause = f"gave no usable reply to {method} {path} ({type(error).__name__}: {error})"
+            if not isinstance(error, ValueError) and (dead := await self._stack.casualties()):
                 cause += f"; no longer running (killed, crashed or out of memory): {', '.join(dead)}"
             raise await self.failure(cause) from None
 

@@ -96,7 +96,7 @@ class Hindsight:
         """A failed consolidation is listed as a completed operation, and shows only in the statistics."""
 
         async def is_idle() -> bool:
-            stats = await self.call("GET", "/stats", params={"refresh": True})
+            stats = await self.call("GET", "/stats", params={"refresh": "true"})
             if stats["failed_consolidation"] or stats["failed_operations"]:
                 raise await self._client.failure("failed to consolidate the facts that it extracted")
             busy = any(stats["operations_by_status"].get(state) for state in ("pending", "processing"))
