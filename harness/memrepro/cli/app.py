@@ -59,7 +59,7 @@ def _add(command: Callable[..., None], name: str | None = None) -> None:
         with own_stdout():
             command(**{flag: _from_home(value) for flag, value in flags.items()})
 
-    app.command(name)(start)
+    app.command(name or command.__name__)(start)
 
 
 def _from_home(value: Any) -> Any:
@@ -96,6 +96,9 @@ def main() -> None:
     # Little here makes cycles, and no array is large enough to repay threads that spin while they wait.
     gc.set_threshold(50_000, 20, 20)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Typer builds every command's options before it reads the first argument.
+    named = [each for each in app.registered_commands if each.name in sys.argv[1:2]]
+    app.registered_commands = named or app.registered_commands
     try:
         app(prog_name="memrepro")
     except MemreproError as error:

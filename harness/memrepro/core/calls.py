@@ -41,7 +41,8 @@ class Usage(Record):
 
 
 def total_usage(usages: Iterable[Usage]) -> Usage:
-    parts = list(usages)
+    if not (parts := list(usages)):
+        return Usage()
     known = round(sum(part.usd or part.known_usd or 0.0 for part in parts), 9)
     is_whole = all(part.usd is not None for part in parts)
     bounds = [part.most_usd if part.usd is None else part.usd for part in parts]

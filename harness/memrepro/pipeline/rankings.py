@@ -3,8 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from memrepro.core.dataset import History, Item
+from memrepro.core.interface import Hit
 from memrepro.core.protocol import Retrieval
 from memrepro.core.results import Ranking
 from memrepro.pipeline.cases import ELSEWHERE, HitRecords
@@ -12,6 +14,15 @@ from memrepro.scoring.placing import Entries, Held, Outline
 from memrepro.scoring.ranks import CUTOFFS
 from memrepro.scoring.tracing import Tracer
 from memrepro.systems.tokens import count_tokens
+
+
+class _Measured(NamedTuple):
+    """A hit. Its sizes are in tokens, in the default layout, which writes a header where it changes."""
+
+    held: Held
+    header: str
+    size: int
+    size_with_header: int
 
 
 class Ranker:
@@ -24,14 +35,12 @@ class Ranker:
         self._asked, self._listed = max(top_k, rules.depth), max(top_k, CUTOFFS[-1])
         self._outline, self._tracer = Outline(history), Tracer(history.turns)
         self._entries = Entries(list(map(records.own, entries)))
-        self._held, self._size = cache(self._trace), cache(self._count)
+        self._measured = cache(self._measure)
 
     def rank(self, item: Item, keys: Sequence[str]) -> tuple[Ranking, list[Held], Entries]:
         """With the turns of the hits that it lists, and the entries behind its chance level."""
-        keys = keys[: self._asked]
-        sizes = self._context_sizes(keys)
+        held, sizes = self._reached(keys[: self._asked])
         fitting = {budget: bisect_right(sizes, budget) for budget in self._rules.budgets}
-        held = list(map(self._held, keys[: max([self._listed, *fitting.values()])]))
         entries = self._entries or self._outline.pieces_like(held)
         facts = {"asked": self._asked, "fitting": fitting}
         ranking = self._outline.rank(item.gold.evidence, held, entries, self._listed, **facts)
@@ -41,23 +50,27 @@ class Ranker:
         """Whether more hits than were asked for might have fitted a budget."""
         return self._asked in ranking.fitting.values() and self._asked < (ranking.entries or 0)
 
-    def _context_sizes(self, keys: Sequence[str]) -> list[int]:
-        """After each hit that fits a budget, in the default layout: a header is written where it changes."""
+    def _reached(self, keys: Sequence[str]) -> tuple[list[Held], list[int]]:
+        """The hits that are listed or fit a budget, and the context's size after each."""
+        held: list[Held] = []
         sizes, total, last, most = [], 0, "", max(self._rules.budgets, default=-1)
-        for header, text, both in map(self._size, keys):
-            total, last = total + (text if header == last else both), header
-            if total > most:
+        for turns, header, size, size_with_header in map(self._measured, keys):
+            total, last = total + (size if header == last else size_with_header), header
+            if total > most and len(held) >= self._listed:
                 break
+            held.append(turns)
             sizes.append(total)
-        return sizes
+        return held, sizes
 
-    def _count(self, key: str) -> tuple[str, int, int]:
+    def _measure(self, key: str) -> _Measured:
         hit = self._records.hits[key]
-        text = count_tokens(f"{hit.text}\n")
-        return hit.header, text, text + (count_tokens(f"{hit.header}\n") if hit.header else 0)
+        if not self._rules.budgets:
+            return _Measured(self._trace(hit), "", 0, 0)
+        size, header = count_tokens(f"{hit.text}\n"), hit.header
+        return _Measured(self._trace(hit), header, size, size + count_tokens(header and f"{header}\n"))
 
-    def _trace(self, key: str) -> Held:
-        hit, session_of = self._records.hits[key], self._outline.session_of
+    def _trace(self, hit: Hit) -> Held:
+        session_of = self._outline.session_of
         if self._rules.trust_sources or self._records.is_turn(hit):
             return tuple(id for id in hit.sources if id in session_of or id.startswith(ELSEWHERE))
         return self._tracer.held(hit, session_of)

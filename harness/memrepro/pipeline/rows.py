@@ -142,10 +142,8 @@ class ArmRecord:
             return version1.work_on(ledger, hashes, question)
         if (answered := ledger.find(Answered, hashes.answer, question, hits=False)) is None:
             return None, None, None
-        scored, judged = (
-            ledger.find(Scored, hashes.score, question),
-            ledger.find(Judged, hashes.judge, question),
-        )
+        scored = ledger.find(Scored, hashes.score, question)
+        judged = ledger.find(Judged, hashes.judge, question) if "judge" in self._plan.models else None
         return (
             answered,
             scored if scored and scored.of == answered.attempt else None,

@@ -62,8 +62,12 @@ class Pipeline:
         if self._job.until == "ingest" or not waiting:
             return
         scorer = Scorer(run, arm, group)
+        searches: list[tuple[Asked, Answered]] = []
 
         def score(asked: Asked, answered: Answered, slot: AsyncExitStack) -> None:
+            if not self._job.plan.protocol.answered:  # nothing waits for it, and all at once is much quicker
+                searches.append((asked, answered))
+                return
             scored = scorer.score(asked, answered)
             if self._job.judging:
                 self._judging.create_task(judge(asked, scored, slot.pop_all()))
@@ -73,7 +77,11 @@ class Pipeline:
                 await self._judge_answer(arm, asked, scored)
 
         with timed(run.log.bind(arm=arm, case=group.id, stage="answer", questions=len(waiting))):
-            await AnswerStage(run, arm, group, ingested, scorer.records, score).run(waiting)
+            try:
+                await AnswerStage(run, arm, group, ingested, scorer.records, score).run(waiting)
+            finally:
+                for asked, answered in searches:
+                    scorer.score(asked, answered)
 
     async def _canary(self, arm: str) -> None:
         if not needs_canary(self._job, arm):

@@ -33,6 +33,8 @@ def choose_cases(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
 
 def narrow(case: Case, size: int | None, seed: int) -> Case:
     """A seeded sample. A larger size keeps a smaller one's questions, so that their answers are reused."""
+    if size is None:
+        return case
     chosen = set(_shuffled((item.id for item in case.items), seed)[:size])
     return replace(case, items=tuple(item for item in case.items if item.id in chosen))
 

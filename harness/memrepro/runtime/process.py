@@ -20,8 +20,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
+import filelock
 import psutil
-from filelock import AsyncFileLock
 from uv import find_uv_bin
 
 from memrepro.core.calls import ModelSpec, Role
@@ -61,7 +61,7 @@ class ProcessRuntime:
         for service in services:
             environment = environment_of(service)
             environment.parent.mkdir(parents=True, exist_ok=True)
-            async with AsyncFileLock(f"{environment}.lock"):
+            async with filelock.AsyncFileLock(f"{environment}.lock"):
                 if not await self.is_prepared(service):
                     await _install(service, environment)
 

@@ -40,6 +40,7 @@ def stem(word: str) -> str:
     return _tidy_ending(_drop_last_suffix(word))
 
 
+@lru_cache(maxsize=16)  # each step asks again
 def _shape(word: str) -> str:
     """Each letter as a vowel or a consonant: "toy" is "cvc" and "try" is "ccv"."""
     shape = ""
@@ -58,7 +59,7 @@ def _ends_short(word: str) -> bool:
 
 
 def _split(word: str, suffixes: Collection[str]) -> tuple[str, str]:
-    suffix = max(filter(word.endswith, suffixes), key=len, default="")
+    suffix = max(filter(word.endswith, suffixes), key=len) if word.endswith(tuple(suffixes)) else ""
     return word.removesuffix(suffix), suffix
 
 
@@ -97,11 +98,11 @@ def _replace_suffix(word: str, replacements: dict[str, str]) -> str:
 
 def _drop_last_suffix(word: str) -> str:
     root, suffix = _split(word, _LAST_SUFFIXES)
-    return root if _measure(root) > 1 and (suffix != "ion" or root[-1] in "st") else word
+    return root if suffix and _measure(root) > 1 and (suffix != "ion" or root[-1] in "st") else word
 
 
 def _tidy_ending(word: str) -> str:
     root = word.removesuffix("e")
-    if _measure(root) > 1 or (_measure(root) == 1 and not _ends_short(root)):
+    if root != word and (_measure(root) > 1 or (_measure(root) == 1 and not _ends_short(root))):
         word = root
     return word[:-1] if word.endswith("ll") and _measure(word[:-1]) > 1 else word

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from itertools import repeat
 from typing import Literal, get_args
 
 from memrepro.core.interface import Hit, Turn
@@ -56,7 +57,7 @@ class Tracer:
         return len(hit.sources) > most and len(self._cited(hit)) > most
 
     def abridges(self, hit: Hit) -> bool:
-        return sum(len(self.turns[id].text) for id in self._cited(hit)) > ABRIDGED * len(hit.text)
+        return sum(map(self._lengths.get, set(hit.sources), repeat(0))) > ABRIDGED * len(hit.text)
 
     def vetted(self, hits: Sequence[Hit]) -> list[Hit]:
         """The hits, less the sources that are the memory's own ids or are too many to believe."""
@@ -135,6 +136,10 @@ class Tracer:
     @cached_property
     def _quote_index(self) -> QuoteIndex:
         return QuoteIndex(self.turns.values())
+
+    @cached_property
+    def _lengths(self) -> dict[str, int]:
+        return {id: len(turn.text) for id, turn in self.turns.items()}
 
     @cached_property
     def _places(self) -> dict[str, int]:

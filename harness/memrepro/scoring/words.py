@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import pairwise
 
 _THAI_LAO_BURMESE_KHMER = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
@@ -35,7 +36,7 @@ Spelling = Callable[[str], str]
 def search_words(text: str, shortest: int = 1) -> list[str]:
     """Lower-cased and unstemmed. Unspaced text gives overlapping pairs of characters, whatever `shortest`."""
     if text.isascii():
-        return re.findall(rf"\w{{{shortest},}}", text.lower())
+        return _ascii_word(shortest).findall(text.lower())
     words: list[str] = []
     for index, part in enumerate(_RUN.split(_without_signs(_composed(text).lower()))):
         if index % 2:
@@ -43,6 +44,11 @@ def search_words(text: str, shortest: int = 1) -> list[str]:
         else:
             words += (word for word in _WORD.findall(part) if len(word) >= shortest)
     return words
+
+
+@cache
+def _ascii_word(shortest: int) -> re.Pattern[str]:
+    return re.compile(rf"\w{{{shortest},}}", re.ASCII)
 
 
 def plain_words(text: str) -> list[str]:

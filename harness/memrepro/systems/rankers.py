@@ -138,7 +138,8 @@ class Fusion:
 
 def ranking(scores: Scores, limit: int | None = None) -> list[int]:
     """The places of the texts, best first. Ties keep their order."""
-    return list(np.argsort(-scores, kind="stable")[:limit].tolist())
+    places: list[int] = (-scores).argsort(kind="stable")[:limit].tolist()
+    return places
 
 
 def _unit(vectors: Scores) -> Scores:
