@@ -11,6 +11,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from statistics import stdev
 
 MIN_CASES = 5
@@ -65,14 +66,19 @@ def estimate(observations: Iterable[tuple[str, float]]) -> Estimate | None:
     cases: dict[str, list[float]] = defaultdict(list)
     for case, value in observations:
         cases[case].append(value)
-    if not cases:
+    return estimate_by_case(cases.values())
+
+
+def estimate_by_case(values: Iterable[list[float]]) -> Estimate | None:
+    """The same, given each case's values."""
+    if not (cases := list(filter(None, values))):
         return None
-    pooled = [value for values in cases.values() for value in values]
+    pooled = list(chain.from_iterable(cases))
     count = len(pooled)
     mean = math.fsum(pooled) / count
-    squares = math.fsum((value - mean) ** 2 for value in pooled)
+    squares = math.fsum([(value - mean) ** 2 for value in pooled])
     unclustered = _spread(squares * count / max(1, count - 1), count, count - 1)
-    clustered = _clustered(list(cases.values()), mean, count) if len(cases) >= MIN_CASES else None
+    clustered = _clustered(cases, mean, count) if len(cases) >= MIN_CASES else None
     return Estimate(mean, count, clustered, unclustered, binary=set(pooled) <= {0, 1})
 
 

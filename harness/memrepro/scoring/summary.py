@@ -14,6 +14,7 @@ from memrepro.scoring.intervals import (
     Interval,
     between_repeats,
     estimate,
+    estimate_by_case,
     repeated_interval,
     score_interval,
 )
@@ -195,15 +196,17 @@ def _scores(rows: Sequence[Row], scored: Sequence[_Scored]) -> Scores:
 
 def _of_rows(rows: Sequence[Row], scored: Sequence[_Scored]) -> Scores:
     answered = [each.row for each in scored]
-    others = [(each.row.unit, each.others) for each in scored]
+    cases: dict[str, list[dict[str, float]]] = defaultdict(list)
+    for each in scored:
+        cases[each.row.unit].append(each.others)
     estimates = {
         metric: estimate((row.unit, value) for row, value in measured(answered, metric))
         if metric in METRICS
-        else estimate([(case, scores[metric]) for case, scores in others if metric in scores])
+        else estimate_by_case(_column(own, metric) for own in cases.values())
         for metric in metric_names(answered)
     }
     chances = [each.chance for each in scored if each.row.ranking or each.chance]
-    levels = {metric: [each[metric] for each in chances if metric in each] for metric in estimates if chances}
+    levels = {metric: _column(chances, metric) for metric in estimates if chances}
     intervals = {metric: score_interval(score) for metric, score in estimates.items() if score}
     statuses = Counter(row.status for row in rows)
     words = [len(row.answer.split()) for row in answered if row.answer is not None]
@@ -226,6 +229,10 @@ def _of_rows(rows: Sequence[Row], scored: Sequence[_Scored]) -> Scores:
             if values or is_ranking_metric(metric)
         },
     )
+
+
+def _column(tables: Sequence[dict[str, float]], metric: str) -> list[float]:
+    return [each[metric] for each in tables if metric in each]
 
 
 def recall_at(rows: Iterable[Row], k: int) -> Estimate | None:
