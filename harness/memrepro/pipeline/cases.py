@@ -36,8 +36,8 @@ class HitRecords:
     def keys(self, found: Sequence[Hit]) -> tuple[list[str], dict[str, Retrieved]]:
         """With the records of those that are new."""
         keys, new = [*map(self._by_object.get, map(id, found), repeat(""))], {}
-        for place, hit in enumerate(found) if "" in keys else ():
-            keys[place] = keys[place] or self._by_content.get(hit, "")
+        for place in () if all(keys) else [place for place, key in enumerate(keys) if not key]:
+            keys[place] = self._by_content.get(hit := found[place], "")
             if not keys[place]:
                 record = self._record(hit)
                 key = keys[place] = b64encode(

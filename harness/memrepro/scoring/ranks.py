@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from operator import truediv
 
 from memrepro.core.results import Placing, Ranking
 
@@ -27,7 +28,7 @@ class Found:
     ranks: tuple[int, ...]
 
     def recall(self, k: int) -> float:
-        return sum(rank <= k for rank in self.ranks) / self.gold
+        return len([rank for rank in self.ranks if rank <= k]) / self.gold
 
     def hit(self, k: int) -> float:
         return float(any(rank <= k for rank in self.ranks))
@@ -131,7 +132,9 @@ def _ideal(gold: int) -> float:
 def _missed(entries: int, holders: int, k: int) -> float:
     """The chance that k entries drawn at random include none of the holders."""
     fewer, more = sorted((min(holders, entries), min(k, entries)))
-    return math.prod(max(0, entries - more - step) / (entries - step) for step in range(fewer))
+    if fewer + more > entries:
+        return 0.0
+    return math.prod(map(truediv, range(entries - more, 0, -1)[:fewer], range(entries, 0, -1)))
 
 
 def _first_at(entries: int, holders: int, rank: int) -> float:
