@@ -37,6 +37,13 @@ def test_a_plugin_that_saves_only_a_small_store_is_invalid_before_its_questions(
     assert all(map(is_judge_check, models.bodies("judge")))
 
 
+@pytest.mark.parametrize("session", [1, 2, 3])
+def test_a_plugin_that_saves_all_but_one_session_is_invalid(tmp_path, models, session):
+    kept = f"[turn for turn in self.turns if not turn[0].startswith('D{session}:')]"
+    source = f"def close(self): self.file.write_text(json.dumps({kept}))"
+    assert_invalid(run_plugin(source, tmp_path, models, "--sample=0", expect=1), f"did of session {session}")
+
+
 def test_a_plugin_that_keeps_nothing_of_a_real_history_is_invalid(tmp_path, models):
     source = "def add(self, session): len(session.turns) > 2 or super().add(session)"
     assert_invalid(run_plugin(source, tmp_path, models, expect=1), "the memory is empty")

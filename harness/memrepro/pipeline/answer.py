@@ -62,8 +62,10 @@ class AnswerStage:
         self._snapshot = run.snapshot(ingested.attempt) if ingested else None
         self._probes = ingested.probes if ingested and requirements_of(self._spec).canary else []
         if without_search_options(self._spec) != self._spec:  # they were taken with another search
-            self._probes = [probe.model_copy(update={"words": []}) for probe in self._probes]
-        # A resident's store is a folder of its own, and to search it again costs less than to keep checking.
+            self._probes = [
+                Probe(session=probe.session, query=probe.query, words=[]) for probe in self._probes
+            ]
+        # With no reader, to ask a resident again after a loss costs less than to keep checking it.
         self._checks_midway = run.job.plan.protocol.answered or not requirements_of(self._spec).resident
         self._characters = sum(len(turn.text) for history in group.contents() for turn in history.turns)
         self._waiting: deque[Asked] = deque()

@@ -62,6 +62,7 @@ class Probe(Record):
     session: int
     query: str
     words: list[str]  # the history's rare words among its results; none where results vary
+    own_words: list[str] = optional([])  # those of its first result that no other session has
 
 
 class CanaryPassed(Entry):

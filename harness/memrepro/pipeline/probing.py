@@ -31,11 +31,15 @@ async def take_probes(instance: Instance, origin: Origin, group: CaseGroup) -> l
     if not (sessions := _kept_sessions(group)):
         return []
     vocabulary = Vocabulary([turn for session in sessions for turn in session.turns])
-    chosen = (sessions[place] for place in sorted({0, len(sessions) // 2, len(sessions) - 1}))
+    # A resident's store is a folder that is kept whole, so it can lose all, or what it wrote last.
+    resident = requirements_of(instance.run.job.plan.arms[origin.arm]).resident
+    probes = []
     try:
-        probes = [
-            probe for each in chosen if (probe := await _take_probe(instance, origin, each, vocabulary))
-        ]
+        for place in sorted({0, len(sessions) // 2, len(sessions) - 1}, reverse=resident):
+            if probe := await _take_probe(instance, origin, sessions[place], vocabulary):
+                probes.append(probe)
+                if resident:
+                    break
     except Unsupported:
         return []
     if not probes:
@@ -54,8 +58,12 @@ async def _take_probe(
             second := await _search(instance, origin, probe)
         ):
             words, again = (vocabulary.rare_in(" ".join(found)) for found in (first, second))
-            is_steady = len(words & again) >= max(FEWEST_WORDS, STEADY_SHARE * len(words | again))
-            return probe.model_copy(update={"words": sorted(words & again)}) if is_steady else probe
+            if len(words & again) < max(FEWEST_WORDS, STEADY_SHARE * len(words | again)):
+                return probe
+            # Most results are of other sessions, and would still be found if this one were lost.
+            own = vocabulary.only_in(session.turns) & Vocabulary.words(first[0]) & Vocabulary.words(second[0])
+            own_words = sorted(own) if len(own) >= FEWEST_WORDS else []
+            return probe.model_copy(update={"words": sorted(words & again), "own_words": own_words})
     return None
 
 
@@ -65,8 +73,10 @@ async def check_probes(instance: Instance, origin: Origin, probes: Sequence[Prob
             found = await _search(instance, origin, probe)
         except Unsupported:  # it listed what it held, and now lists nothing
             found = []
-        kept = Vocabulary.words(" ".join(found)).intersection(probe.words)
-        if not found or len(kept) < KEPT_SHARE * len(probe.words):
+        now = Vocabulary.words(" ".join(found))
+        if not found or any(
+            len(now.intersection(words)) < KEPT_SHARE * len(words) for words in (probe.words, probe.own_words)
+        ):
             raise ServiceError(
                 f"{when}, the memory no longer finds what it did of session {probe.session}",
                 remedy="It must keep its store until the run ends. Once it does, --fresh ingests again.",

@@ -134,7 +134,7 @@ def _missed(entries: int, holders: int, k: int) -> float:
     fewer, more = sorted((min(holders, entries), min(k, entries)))
     if fewer + more > entries:
         return 0.0
-    return math.prod(map(truediv, range(entries - more, 0, -1)[:fewer], range(entries, 0, -1)))
+    return float(math.prod(map(truediv, range(entries - more, 0, -1)[:fewer], range(entries, 0, -1))))
 
 
 def _first_at(entries: int, holders: int, rank: int) -> float:

@@ -32,8 +32,10 @@ class Vocabulary:
     """The words that tell one part of a history from another, in any language."""
 
     def __init__(self, turns: Collection[Turn]) -> None:
-        counts = Counter(word for turn in turns for word in self.words(turn.text))
-        self._rare = {word for word, count in counts.items() if count <= max(2, RARE_SHARE * len(turns))}
+        self._counts = Counter(word for turn in turns for word in self.words(turn.text))
+        self._rare = {
+            word for word, count in self._counts.items() if count <= max(2, RARE_SHARE * len(turns))
+        }
 
     @staticmethod
     def words(text: str) -> set[str]:
@@ -41,6 +43,10 @@ class Vocabulary:
 
     def rare_in(self, text: str) -> set[str]:
         return self.words(text) & self._rare
+
+    def only_in(self, turns: Collection[Turn]) -> set[str]:
+        """The words that none of the history's other turns has."""
+        return {word for word, count in Vocabulary(turns)._counts.items() if count == self._counts[word]}
 
 
 class Tracer:
