@@ -22,6 +22,7 @@ from sidecar.server import Backend, Json, Operation, Routes, listen
 
 OpenStore = Callable[[Path, Json], AbstractAsyncContextManager[Backend]]  # given a folder and the options
 WEIGHTS = Path(sys.prefix, "weights")
+COUNT = "memories.count"
 # Each pair means the same and shares no word, so a hash of the text or of its words cannot match them up.
 PARAPHRASES = {
     "My dog is ill.": "Our puppy got sick.",
@@ -43,7 +44,7 @@ class ResidentRoutes(Routes):
     def operations(self) -> list[Operation]:
         return [*super().operations(), self.open, self.close]
 
-    async def open(self, _: str, body: Json) -> Json:
+    async def open(self, namespace: str, body: Json) -> Json:
         await self._exits.aclose()
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)  # SQLite may be removing its own journals
@@ -54,10 +55,15 @@ class ResidentRoutes(Routes):
                 archive.extraction_filter = getattr(tarfile, "data_filter", None)
                 archive.extractall(self._folder)
         self.backend = await self._exits.enter_async_context(self._open_store(self._folder, body["options"]))
+        if body["archive"]:
+            saved, held = int((self._folder / COUNT).read_text()), len(await self.backend.settle(namespace))
+            if held != saved:
+                raise RuntimeError(f"its store was saved with {saved} memories, and opened with {held}")
         return {}
 
-    async def close(self, _: str, __: Json) -> Json:
+    async def close(self, namespace: str, _: Json) -> Json:
         assert self._folder
+        (self._folder / COUNT).write_text(str(len(await self.backend.settle(namespace))))
         await self._exits.aclose()
         gc.collect()  # or a connection that the library left open could close while its files are packed
         gc.freeze()  # what is left is the library itself, which takes a quarter of a second to walk

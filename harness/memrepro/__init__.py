@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from memrepro.core.errors import MemreproError
     from memrepro.core.interface import Context, Hit, Model, Session, Turn
 
-__version__ = "0.5.0"
+__version__ = "0.5.1"
 __all__ = ["Context", "Hit", "MemreproError", "Model", "Results", "Session", "Turn", "load", "run"]
 _HOMES = {"MemreproError": "core.errors", "Results": "api", "load": "api", "run": "api"}
 

@@ -43,14 +43,12 @@ async def store(self, memory, **options):
 
 Storage.store = store
 """
-LOSING_ITS_LAST_SESSION = """
+LOSING_A_SESSION = """
 from mcp_memory_service.storage import SqliteVecMemoryStorage as Storage
 sound = Storage.close
 
 async def close(self):
-    tags = {tag for memory in await self.get_all_memories() for tag in memory.tags}
-    if (last := max(tag for tag in tags if tag.startswith("session_"))) != "session_1":
-        await self.delete_by_tag(last)
+    await self.delete_by_tag("session_2")
     await sound(self)
 
 Storage.close = close
@@ -117,8 +115,8 @@ def test_an_empty_store_is_invalid(broken):
     assert "No embeddings found in database" in broken(IN_CI, KEEPING_ONLY_THE_CANARY)
 
 
-def test_a_store_that_loses_what_it_wrote_last_is_invalid(broken):
-    assert "no longer finds what it did" in broken(IN_CI, LOSING_ITS_LAST_SESSION)
+def test_a_store_that_loses_any_session_is_invalid(broken):
+    assert "was saved with 28 memories" in " ".join(broken(IN_CI, LOSING_A_SESSION).split())
 
 
 @pytest.mark.slow

@@ -31,7 +31,7 @@ async def take_probes(instance: Instance, origin: Origin, group: CaseGroup) -> l
     if not (sessions := _kept_sessions(group)):
         return []
     vocabulary = Vocabulary([turn for session in sessions for turn in session.turns])
-    # A resident's store is a folder that is kept whole, so it can lose all, or what it wrote last.
+    # A resident's searches are slow, and it counts its memories when it opens them, so one will do.
     resident = requirements_of(instance.run.job.plan.arms[origin.arm]).resident
     probes = []
     try:

@@ -33,9 +33,8 @@ class Vocabulary:
 
     def __init__(self, turns: Collection[Turn]) -> None:
         self._counts = Counter(word for turn in turns for word in self.words(turn.text))
-        self._rare = {
-            word for word, count in self._counts.items() if count <= max(2, RARE_SHARE * len(turns))
-        }
+        most = max(2, RARE_SHARE * len(turns))
+        self._rare = {word for word, count in self._counts.items() if count <= most}
 
     @staticmethod
     def words(text: str) -> set[str]:
