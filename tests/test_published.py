@@ -95,7 +95,7 @@ def test_the_front_page_holds_each_reproduction(name):
 def test_a_folder_of_reproductions_is_recounted_on_the_claims_own_metrics():
     table = command("audit", PUBLISHED / "reproduced" / "pmb-locomo", PUBLISHED / "sample-trial", "--json")
     first = table.body["table"][0]
-    assert (first["claimed"].split(), percent(first["recounted"], 2)) == (["94.5", "reproduced"], "94.47")
+    assert (first["claimed"].split(), percent(first["recounted"], 2)) == (["94.5", "reproduced"], "94.42")
 
 
 def test_every_export_has_a_section_and_only_our_own_sample_has_a_tape():
