@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 from memrepro.core.dataset import History, Item
@@ -35,7 +34,7 @@ class Ranker:
         self._asked, self._listed = max(top_k, rules.depth), max(top_k, CUTOFFS[-1])
         self._outline, self._tracer = Outline(history), Tracer(history.turns)
         self._entries = Entries(list(map(records.own, entries)))
-        self._measured = cache(self._measure)
+        self._measured: dict[str, _Measured] = {}
 
     def rank(self, item: Item, keys: Sequence[str]) -> tuple[Ranking, list[Held], Entries]:
         """With the turns of the hits that it lists, and the entries behind its chance level."""
@@ -53,8 +52,12 @@ class Ranker:
     def _reached(self, keys: Sequence[str]) -> tuple[list[Held], list[int]]:
         """The hits that are listed or fit a budget, and the context's size after each."""
         held: list[Held] = []
+        measured = self._measured
         sizes, total, last, most = [], 0, "", max(self._rules.budgets, default=-1)
-        for turns, header, size, size_with_header in map(self._measured, keys):
+        for key in keys:
+            if (hit := measured.get(key)) is None:
+                hit = measured[key] = self._measure(key)
+            turns, header, size, size_with_header = hit
             total, last = total + (size if header == last else size_with_header), header
             if total > most and len(held) >= self._listed:
                 break

@@ -6,7 +6,7 @@ A hit's `sources` are its memory's own claim, so they count only as far as its t
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import repeat
 from typing import Literal, get_args
 
@@ -54,7 +54,7 @@ class Tracer:
     def __init__(self, turns: Sequence[Turn]) -> None:
         self.turns = {turn.id: turn for turn in turns}
         self._quoting: dict[str, bool] = {}
-        self._uncited = lru_cache(1024)(self._without_cited)
+        self._uncited = lru_cache(1024)(partial(_without_cited, self.turns))
 
     def overcites(self, hit: Hit) -> bool:
         """Whether it names more turns than so short a text can stand for."""
@@ -89,7 +89,7 @@ class Tracer:
         """Every turn that it names and bears out, or quotes."""
         cited = [] if self.overcites(hit) else self._cited(hit)
         sure = [id for id in cited if self._bears_out(hit, self.turns[id])]
-        rest = self._without_cited(hit.text, cited)
+        rest = _without_cited(self.turns, hit.text, cited)
         if cited and len(rest) < TELLING_CHARACTERS:
             return tuple(sure)
         quoted = list(self._quote_index.find(rest))
@@ -113,11 +113,6 @@ class Tracer:
         # Two turns can have the same words, so those of a turn that it names are not another's too.
         text = self._uncited(hit.text, tuple(id for id in hit.sources if id != turn.id))
         return 2 * len(text) >= len(turn.text) and _haystack(text).contains(turn)
-
-    def _without_cited(self, text: str, sources: Sequence[str]) -> str:
-        for turn in filter(None, map(self.turns.get, sources)):
-            text = text.replace(turn.text.strip(), "", 1)
-        return text
 
     def _bears_out(self, hit: Hit, turn: Turn) -> bool:
         """A hit on one turn alone may word it freely, so long as it is about that turn and is no other."""
@@ -187,6 +182,12 @@ def diagnose(row: Row) -> Cause | None:
     if hits.stored is None:
         return "cannot tell"
     return "never stored" if hits.stored < hits.total else "stored, not retrieved"
+
+
+def _without_cited(turns: Mapping[str, Turn], text: str, sources: Sequence[str]) -> str:
+    for turn in filter(None, map(turns.get, sources)):
+        text = text.replace(turn.text.strip(), "", 1)
+    return text
 
 
 @lru_cache(maxsize=512)  # the same hits come up for question after question
