@@ -56,14 +56,13 @@ class HitRecords:
         own_ids = self._own_ids
         return ids if own_ids is None else tuple(own_ids.get(each, elsewhere(each)) for each in ids)
 
-    def is_turn(self, hit: Hit) -> bool:
-        return len(hit.sources) == 1 and self._as_written.get(hit.sources[0]) == hit.text
+    def is_turn(self, text: str, sources: tuple[str, ...]) -> bool:
+        return len(sources) == 1 and self._as_written.get(sources[0]) == text
 
     def _record(self, hit: Hit) -> Retrieved:
-        own = Hit(hit.text, self.own(hit.sources))
-        return Retrieved(
-            text=None if self.is_turn(own) else hit.text, sources=own.sources, header=header_of(hit)
-        )
+        own = self.own(hit.sources)
+        text = None if self.is_turn(hit.text, own) else hit.text
+        return Retrieved(text=text, sources=own, header=header_of(hit))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from memrepro.core.dataset import History, Item
 from memrepro.core.interface import Hit
@@ -14,14 +13,8 @@ from memrepro.scoring.ranks import CUTOFFS
 from memrepro.scoring.tracing import Tracer
 from memrepro.systems.tokens import count_tokens
 
-
-class _Measured(NamedTuple):
-    """A hit. Its sizes are in tokens, in the default layout, which writes a header where it changes."""
-
-    held: Held
-    header: str
-    size: int
-    size_with_header: int
+# A hit's turns, its header, and its tokens without that and with it. A named tuple is slower to unpack.
+_Measured = tuple[Held, str, int, int]
 
 
 class Ranker:
@@ -50,13 +43,15 @@ class Ranker:
         return self._asked in ranking.fitting.values() and self._asked < (ranking.entries or 0)
 
     def _reached(self, keys: Sequence[str]) -> tuple[list[Held], list[int]]:
-        """The hits that are listed or fit a budget, and the context's size after each."""
+        """The hits that are listed or fit a budget, and the context's size after each.
+
+        That is in the default layout, which writes a header where it changes.
+        """
         held: list[Held] = []
-        measured = self._measured
         sizes, total, last, most = [], 0, "", max(self._rules.budgets, default=-1)
         for key in keys:
-            if (hit := measured.get(key)) is None:
-                hit = measured[key] = self._measure(key)
+            if (hit := self._measured.get(key)) is None:
+                hit = self._measured[key] = self._measure(key)
             turns, header, size, size_with_header = hit
             total, last = total + (size if header == last else size_with_header), header
             if total > most and len(held) >= self._listed:
@@ -68,12 +63,12 @@ class Ranker:
     def _measure(self, key: str) -> _Measured:
         hit = self._records.hits[key]
         if not self._rules.budgets:
-            return _Measured(self._trace(hit), "", 0, 0)
+            return self._trace(hit), "", 0, 0
         size, header = count_tokens(f"{hit.text}\n"), hit.header
-        return _Measured(self._trace(hit), header, size, size + count_tokens(header and f"{header}\n"))
+        return self._trace(hit), header, size, size + count_tokens(header and f"{header}\n")
 
     def _trace(self, hit: Hit) -> Held:
         session_of = self._outline.session_of
-        if self._rules.trust_sources or self._records.is_turn(hit):
+        if self._rules.trust_sources or self._records.is_turn(hit.text, hit.sources):
             return tuple(id for id in hit.sources if id in session_of or id.startswith(ELSEWHERE))
         return self._tracer.held(hit, session_of)

@@ -6,9 +6,9 @@ k counts hits, and a gold item counts once, at the first hit that holds it.
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from operator import truediv
+from typing import NamedTuple
 
 from memrepro.core.results import Placing, Ranking
 
@@ -22,8 +22,7 @@ _NAME = re.compile(r"(turn|session|id|budget)_((recall|hit|ndcg)@[0-9]+|mrr)")
 Scores = dict[str, float]
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     gold: int
     ranks: tuple[int, ...]
 
@@ -41,8 +40,7 @@ class Found:
         return max((1 / rank for rank in self.ranks if rank <= k), default=0.0)
 
 
-@dataclass(frozen=True)
-class Shuffled:
+class Shuffled(NamedTuple):
     """The same measures, as their exact means over every order of a memory's entries."""
 
     entries: int
@@ -50,7 +48,7 @@ class Shuffled:
     relevant: int
 
     def recall(self, k: int) -> float:
-        return sum(1 - _missed(self.entries, count, k) for count in self.holders) / len(self.holders)
+        return sum([1 - _missed(self.entries, count, k) for count in self.holders]) / len(self.holders)
 
     def hit(self, k: int) -> float:
         return 1 - _missed(self.entries, self.relevant, k)

@@ -58,8 +58,7 @@ class Tracer:
 
     def overcites(self, hit: Hit) -> bool:
         """Whether it names more turns than so short a text can stand for."""
-        most = _most_sources(hit.text) if len(hit.sources) > FEW_SOURCES else FEW_SOURCES
-        return len(hit.sources) > most and len(self._cited(hit)) > most
+        return len(hit.sources) > FEW_SOURCES and len(self._cited(hit)) > _most_sources(hit.text)
 
     def abridges(self, hit: Hit) -> bool:
         return sum(map(self._lengths.get, set(hit.sources), repeat(0))) > ABRIDGED * len(hit.text)

@@ -39,9 +39,11 @@ def header_of(hit: Hit) -> str:
 
 def sessions(page: Page) -> str:
     """The default: a hit a line, with a header wherever the session changes."""
-    lines = (
-        line for head, hits in groupby(page.hits, header_of) for line in (head, *(hit.text for hit in hits))
-    )
+    lines, last = [], ""
+    for hit in page.hits:
+        header = header_of(hit)
+        lines += [hit.text] if header == last else [header, hit.text]
+        last = header
     return "\n".join(filter(None, lines))
 
 

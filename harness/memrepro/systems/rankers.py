@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -77,9 +78,10 @@ class Bm25:
 
     def _words(self, text: str) -> list[str]:
         """By default, for English, as `bm25s.tokenize` gives them."""
+        is_stop_word = self._stop_words.__contains__
         if pattern := self._options.word:
-            return [word for word in re.findall(pattern, text.lower()) if word not in self._stop_words]
-        return [stem(word) for word in search_words(text, shortest=2) if word not in self._stop_words]
+            return list(filterfalse(is_stop_word, re.findall(pattern, text.lower())))
+        return list(map(stem, filterfalse(is_stop_word, search_words(text, shortest=2))))
 
 
 class Dense:

@@ -16,4 +16,4 @@ def count_tokens(text: str) -> int:
 
 @lru_cache(maxsize=4096)
 def _count_line(line: str) -> int:
-    return len(_TOKEN.findall(line))
+    return _TOKEN.subn("", line)[1]

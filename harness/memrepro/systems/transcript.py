@@ -13,6 +13,8 @@ def session_header(session: Session) -> str:
 
 def turn_lines(turn: Turn) -> list[str]:
     lines = [f"[{turn.speaker}]: {turn.text.strip()}"]
+    if not (turn.caption or turn.image_query):
+        return lines
     details = {"caption": turn.caption.strip(), "query": turn.image_query.strip()}
     if picture := "; ".join(f"{name}: {value}" for name, value in details.items() if value):
         lines.append(f"[{turn.speaker} visual]: {picture}")

@@ -60,7 +60,8 @@ class Reader(MemoryHolder):
 
     async def ask(self, question: Question) -> Answer:
         context, reading = self._context, self._context.protocol.reading
-        found = await self._search(replace(question, text=question.details.get(BARE_QUESTION, question.text)))
+        bare = question.details.get(BARE_QUESTION)
+        found = await self._search(question if bare is None else replace(question, text=bare))
         best = found[: context.arm.top_k] if self._ranks else found
         fitted = fit(Page(best, self._ranks, question, context.prompts), reading, context.arm)
         reply = await self.reply(question, fitted) if context.protocol.answered else None
@@ -118,7 +119,7 @@ def fit(page: Page, reading: Reading, arm: ArmSpec) -> Fitted:
         shown = hits[::-1] if survival else hits
         if reading.by_date:
             shown = sorted(shown, key=lambda hit: hit.time.isoformat() if hit.time else "")
-        fields = find_formatter(reading.layout)(replace(page, hits=shown))
+        fields = find_formatter(reading.layout)(Page(shown, page.ranked, page.question, page.prompts))
         return Fitted(hits, fields, sum(map(count_tokens, fields.values())) if hits else 0)
 
     def overflows(hits: Sequence[Hit]) -> bool:
