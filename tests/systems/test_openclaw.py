@@ -57,11 +57,14 @@ def check_logs(*logs):
         async def failure(_, cause):
             return ServiceError(cause)
 
-        stack = SimpleNamespace(url=lambda _: "", log=log, failure=failure, connections=AsyncExitStack())
-        shown, api = [], ClawApi(stack, "token")
-        for text in logs:
-            shown.append(text)
-            [outcome] = await asyncio.gather(api.check_log(), return_exceptions=True)
+        async with AsyncExitStack() as exits:
+            stack = SimpleNamespace(
+                url=lambda _: "http://127.0.0.1", log=log, failure=failure, connections=exits
+            )
+            shown, api = [], ClawApi(stack, "token")
+            for text in logs:
+                shown.append(text)
+                [outcome] = await asyncio.gather(api.check_log(), return_exceptions=True)
         return type(outcome) if outcome else None
 
     return asyncio.run(look())
