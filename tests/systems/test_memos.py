@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.services, pytest.mark.slow]
 def run(provider, folder, expect=0, data=SAMPLE):
     options = ["--arm", "memos", "--runtime", "process", "--sample", "0", "--count", "3", "--yes"]
     arguments = run_arguments("locomo_baselines", provider, *options, data=data)
-    return memrepro(*arguments, cwd=folder, expect=expect)
+    return memrepro(*arguments, cwd=folder, env={"MEMREPRO_OFFLINE": ""}, expect=expect)  # for its tokenizer
 
 
 def is_extraction(body):
