@@ -46,7 +46,8 @@ def packaged(claim: str, data: Path, scratch: Path, rounds: int) -> dict[str, bo
     mounts = {COMPOSE: "/compose", RIVALS: "/rivals", data: "/data.json"}
     options = [f"--env={key}={value}" for key, value in variables.items()]
     options += [f"--volume={source}:{target}:ro" for source, target in mounts.items()]
-    setup = {"options": service.recipe.memory.options | arm.options, "shared_store": arm.shared_store}
+    defaults = service.recipe.memory.options | service.recipe.memory.search_options
+    setup = {"options": defaults | arm.options, "shared_store": arm.shared_store}
     script = ("/opt/venv/bin/python", "/rivals/bare_memory.py", "/data.json", json.dumps(setup))
     bare = ["docker", "run", "--rm", "--network=none", *options, Build.of(service).tag, *script]
     return compared(name, in_turn(ours, bare, partial(machine_cpu, folder=scratch), rounds), 1.25)

@@ -20,7 +20,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
-import filelock
+import filelock  # its async lock is slow to import, and loads on first use
 import psutil
 from uv import find_uv_bin
 
